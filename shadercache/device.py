@@ -1,0 +1,47 @@
+"""Plain records that the layers share: a device, its limits, a shader and a launch."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+DeviceClass = Literal["software", "hardware"]
+BufferT = TypeVar("BufferT")
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU, or a software driver that stands in for one, as one backend sees it."""
+
+    backend: str
+    name: str
+    driver: str
+    software: bool
+
+
+@dataclass(frozen=True)
+class Limits:
+    binding_bytes: int
+    workgroups_per_axis: int
+
+
+@dataclass(frozen=True)
+class Shader:
+    """A compute shader whose entry point is `main` and whose bindings are storage buffers.
+
+    Binding 0 holds `parameter_bytes` of parameters and is read-only. `writable` has an entry
+    for each binding after it. With its parameters all zero, a shader touches no other binding.
+    """
+
+    name: str
+    wgsl: str
+    parameter_bytes: int
+    writable: tuple[bool, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Launch(Generic[BufferT]):
+    """One dispatch. The backend may round `workgroups` up, to fill a two-dimensional grid."""
+
+    shader: Shader
+    buffers: tuple[BufferT, ...]
+    parameters: bytes
+    workgroups: int
