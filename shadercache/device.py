@@ -18,6 +18,21 @@ class Device:
 
 
 @dataclass(frozen=True)
+class Identity:
+    """All that decides a device's machine code, in parts that a cache miss can name.
+
+    It holds no path, time or host name, so machines that are alike share it.
+    """
+
+    backend: str
+    backend_version: str
+    device: str
+    driver: str
+    processor: str
+    settings: str
+
+
+@dataclass(frozen=True)
 class Limits:
     binding_bytes: int
     workgroups_per_axis: int

@@ -1,0 +1,1 @@
+"""Run neural networks on the GPU with no first-run freeze."""

@@ -1,0 +1,42 @@
+"""A thread that owns an OpenGL context, so that the host's current context is never touched."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class DeviceThread:
+    """Unlike an executor, it still serves the host's other threads after the main one ends."""
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="shadercache-gl", daemon=True)
+        self._thread.start()
+
+    def call(self, action: Callable[..., T], *arguments: Any) -> T:
+        if threading.current_thread() is self._thread:
+            return action(*arguments)
+        outcome: Future[T] = Future()
+        self._calls.put((partial(action, *arguments), outcome))
+        return outcome.result()
+
+    def stop(self) -> None:
+        self._calls.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while call := self._calls.get():
+            _settle(*call)
+            del call  # or an idle thread would keep the last inputs and results alive
+
+
+def _settle(action: Callable[[], T], outcome: Future[T]) -> None:
+    try:
+        outcome.set_result(action())
+    except BaseException as error:  # noqa: BLE001 - raised again in the calling thread
+        outcome.set_exception(error)

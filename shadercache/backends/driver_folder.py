@@ -1,0 +1,130 @@
+"""The private folder in which this process's drivers keep their machine code.
+
+Mesa writes a file for each thing that it compiles, and looks for that file before it compiles.
+So putting files here restores programs, and any file that appears is proof of a compile.
+"""
+
+import atexit
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from shadercache.device import Device
+
+DriverFiles = Mapping[str, bytes]
+
+_MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
+_LONGEST_WRITE_SECONDS = 5.0
+
+
+class DriverFolder:
+    def __init__(self, root: Path | None) -> None:
+        """With no `root`, the drivers keep their own folders and nothing is captured."""
+        self._root = root
+        self._files = root / "mesa_shader_cache" if root else None
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        """Direct here any driver that starts within the block."""
+        variables = {}
+        if self._root:
+            variables = {
+                "MESA_SHADER_CACHE_DIR": str(self._root),
+                "MESA_SHADER_CACHE_DISABLE": "false",
+                "MESA_SHADER_CACHE_MAX_SIZE": "64G",
+                "MESA_DISK_CACHE_MULTI_FILE": "1",
+                "MESA_DISK_CACHE_SINGLE_FILE": "0",
+                "MESA_DISK_CACHE_DATABASE": "0",
+                # Without one, Mesa's search for a Wayland display complains on stderr.
+                "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or str(self._root),
+            }
+        # `putenv` reaches the drivers and leaves `os.environ`, which the host reads, alone.
+        for name, value in variables.items():
+            os.putenv(name, value)
+        try:
+            yield
+        finally:
+            for name in variables:
+                if name in os.environ:
+                    os.putenv(name, os.environ[name])
+                else:
+                    os.unsetenv(name)
+
+    def serves(self, device: Device) -> bool:
+        """Whether the device's driver uses this folder. It will not if the host started it."""
+        return is_capturable(device) and bool(self._files and (self._files / "index").exists())
+
+    def put(self, files: DriverFiles) -> None:
+        """Offer files to the driver. One that cannot be written costs only a compile."""
+        for name, content in files.items():
+            if self._files and _MESA_FILE.fullmatch(name):
+                path = self._files / name
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+                except OSError:
+                    # Mesa never replaces a truncated file, and would compile unnoticed.
+                    with suppress(OSError):
+                        path.unlink()
+
+    def take(self) -> dict[str, bytes]:
+        """Remove and return every file.
+
+        Emptying the folder keeps programs apart: one that shares machine code with an earlier
+        one makes the driver write that code again, so its own files are complete.
+        """
+        if self._files is None:
+            return {}
+        _wait_for_mesa_to_write()
+        files = {}
+        for folder in self._files.glob("??"):
+            for path in folder.iterdir():
+                if _MESA_FILE.fullmatch(name := f"{folder.name}/{path.name}"):
+                    files[name] = path.read_bytes()
+                    path.unlink()
+            with suppress(OSError):
+                folder.rmdir()
+        return files
+
+
+def is_capturable(device: Device) -> bool:
+    return "Mesa" in device.driver
+
+
+@cache
+def driver_folder(backend: str) -> DriverFolder:
+    """Each backend has its own: two builds of Mesa that share a folder crash each other."""
+    try:
+        root = Path(tempfile.mkdtemp(prefix=f"shadercache-{backend}-"))
+    except OSError:
+        return DriverFolder(None)
+    atexit.register(_remove, root, os.getpid())
+    return DriverFolder(root)
+
+
+def _remove(root: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child inherits the exit handler, not the folder
+        _wait_for_mesa_to_write()
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _wait_for_mesa_to_write() -> None:
+    """Mesa writes from threads of low priority, and has no call that waits for them."""
+    deadline = time.monotonic() + _LONGEST_WRITE_SECONDS
+    while _mesa_is_writing() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _mesa_is_writing() -> bool:
+    for status in Path("/proc/self/task").glob("*/stat"):
+        with suppress(OSError):  # the thread has ended
+            name, _, fields = status.read_bytes().rpartition(b") ")
+            if b"disk$" in name and not fields.startswith(b"S"):
+                return True
+    return False

@@ -1,0 +1,225 @@
+"""What the rest of the library asks of a device, and the bookkeeping that all devices share.
+
+Drivers answer misuse by aborting the process (wgpu) or with silence (OpenGL), so sizes and
+lifetimes are checked here, before a driver sees them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from shadercache.device import Device, Identity, Launch, Limits, Shader
+from shadercache.errors import CompileError, DeviceError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+# Both APIs cap the alignment of a binding's offset at this, so it suits every device.
+_PARAMETER_ALIGNMENT = 256
+_FIRST_ARENA_BYTES = 1024 * _PARAMETER_ALIGNMENT
+_PLACEHOLDER_BYTES = 256
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Buffer:
+    nbytes: int
+    handle: Any
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Recording:
+    """A list of launches, reduced to the arguments of the driver calls that replay it."""
+
+    steps: list[Any]
+    arena: Buffer
+    parameters: bytes
+    buffers: frozenset[Buffer]
+
+
+Upload = tuple[Buffer, memoryview]
+Read = tuple[Buffer, int]
+
+
+class Backend(ABC):
+    """An open device. Every public method is safe from any thread."""
+
+    def __init__(self, device: Device, identity: Identity, limits: Limits) -> None:
+        self.device = device
+        self.identity = identity
+        self.limits = limits
+        self._programs: dict[Shader, Any] = {}
+        self._live: set[Buffer] = set()
+        # All recordings share one arena, and fill it as they run, so bindings can be reused.
+        self._arena = self.allocate(_FIRST_ARENA_BYTES)
+        # A round trip now spares the first inference the set-up that transfers do lazily.
+        self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
+
+    def build(self, shader: Shader) -> None:
+        """Turn a shader into machine code, unless that is already done."""
+        self._exclusively(self._build, shader)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        """Return a buffer whose contents are undefined."""
+        if not 0 < nbytes <= self.limits.binding_bytes:
+            raise DeviceError(
+                f"cannot allocate {nbytes:,} bytes on {self.device.name}: "
+                f"a buffer holds from 1 to {self.limits.binding_bytes:,}"
+            )
+        buffer = Buffer(nbytes, self._exclusively(self._create_buffer, nbytes))
+        self._live.add(buffer)
+        return buffer
+
+    def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
+        self._exclusively(self._transfer, [], [(buffer, data.data)], [])
+
+    def release(self, buffer: Buffer) -> None:
+        self._exclusively(self._release, buffer)
+
+    def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
+        """Prepare launches, each of which may depend on the earlier ones. It never compiles."""
+        return self._exclusively(self._record, launches)
+
+    def discard(self, recording: Recording) -> None:
+        """Free what a recording holds on the device."""
+        self._exclusively(recording.steps.clear)
+
+    def run(
+        self,
+        recording: Recording,
+        writes: Sequence[tuple[Buffer, NDArray[Any]]],
+        reads: Sequence[Read],
+    ) -> list[bytearray]:
+        """Upload `writes`, replay, and return the first so many bytes of each of `reads`."""
+        uploads = [(buffer, data.data) for buffer, data in writes]
+        return self._exclusively(self._run, recording, uploads, reads)
+
+    def _build(self, shader: Shader) -> None:
+        if shader in self._programs:
+            return
+        self._programs[shader] = self._link(shader)
+        try:
+            self._prime(shader)
+        except DeviceError as error:
+            del self._programs[shader]
+            raise CompileError(f"program {shader.name} did not compile: {error}") from error
+
+    def _prime(self, shader: Shader) -> None:
+        """Dispatch one idle workgroup: some drivers generate no machine code until then."""
+        placeholders = tuple(self.allocate(_PLACEHOLDER_BYTES) for _ in shader.writable)
+        try:
+            idle = Launch(shader, placeholders, bytes(shader.parameter_bytes), workgroups=1)
+            self._run(self._record([idle]), [], [(self._arena, 4)])
+        finally:
+            for buffer in placeholders:
+                self._release(buffer)
+
+    def _release(self, buffer: Buffer) -> None:
+        if buffer in self._live:
+            self._live.remove(buffer)
+            self._destroy_buffer(buffer)
+
+    def _record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
+        buffers = frozenset(buffer for launch in launches for buffer in launch.buffers)
+        self._require_live(buffers)
+        offsets, parameters = _pack_parameters(launches)
+        if len(parameters) > self._arena.nbytes:
+            # Earlier recordings keep the old arena. Doubling bounds what those add up to.
+            self._arena = self.allocate(2 * len(parameters))
+        steps = [
+            self._prepare(self._program(launch.shader), launch, offset, self._grid(launch))
+            for launch, offset in zip(launches, offsets, strict=True)
+        ]
+        return Recording(steps, self._arena, parameters, buffers)
+
+    def _program(self, shader: Shader) -> Any:
+        try:
+            return self._programs[shader]
+        except KeyError:
+            raise CompileError(f"program {shader.name} was launched but never built") from None
+
+    def _grid(self, launch: Launch[Buffer]) -> tuple[int, int]:
+        """Fold the workgroups into as few rows as the device allows, with the least surplus."""
+        limit = self.limits.workgroups_per_axis
+        rows = max(1, -(-launch.workgroups // limit))
+        if rows > limit:
+            raise DeviceError(
+                f"program {launch.shader.name} needs {launch.workgroups:,} workgroups, "
+                f"and {self.device.name} launches at most {limit**2:,}"
+            )
+        return -(-launch.workgroups // rows), rows
+
+    def _run(
+        self, recording: Recording, uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> list[bytearray]:
+        self._require_live(recording.buffers)
+        if recording.parameters:
+            uploads = [(recording.arena, memoryview(recording.parameters)), *uploads]
+        return self._transfer(recording.steps, uploads, reads)
+
+    def _transfer(
+        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> list[bytearray]:
+        transfers = [*((buffer, data.nbytes) for buffer, data in uploads), *reads]
+        self._require_live(frozenset(buffer for buffer, _ in transfers))
+        for buffer, nbytes in transfers:
+            if not 0 < nbytes <= buffer.nbytes or nbytes % 4:
+                raise DeviceError(f"cannot move {nbytes:,} bytes in a buffer of {buffer.nbytes:,}")
+        return self._submit(steps, uploads, reads)
+
+    def _require_live(self, buffers: frozenset[Buffer]) -> None:
+        if not buffers <= self._live:
+            raise DeviceError("a buffer was used after its release, or on another device")
+
+    @abstractmethod
+    def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Call `action` with sole use of the device. Calls may nest."""
+
+    @abstractmethod
+    def _link(self, shader: Shader) -> Any: ...
+
+    @abstractmethod
+    def _create_buffer(self, nbytes: int) -> Any: ...
+
+    @abstractmethod
+    def _destroy_buffer(self, buffer: Buffer) -> None: ...
+
+    @abstractmethod
+    def _prepare(
+        self, program: Any, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
+    ) -> Any:
+        """Return the step that replays a launch whose parameters are at `offset` in the arena."""
+
+    @abstractmethod
+    def _submit(
+        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> list[bytearray]: ...
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A device that could be opened."""
+
+    device: Device
+    open: Callable[[Device], Backend]
+
+
+def _pack_parameters(launches: Sequence[Launch[Buffer]]) -> tuple[list[int], bytes]:
+    offsets, packed = [], bytearray()
+    for launch in launches:
+        offsets.append(len(packed))
+        packed += launch.parameters.ljust(launch.shader.parameter_bytes, b"\0")
+        packed += bytes(-len(packed) % _PARAMETER_ALIGNMENT)
+    return offsets, bytes(packed)
+
+
+def rejection(shader: Shader, source: str, log: str) -> CompileError:
+    """The error for a shader that the driver refused, with the lines that its log refers to."""
+    lines = (f"{number:4} {line}" for number, line in enumerate(source.splitlines(), start=1))
+    return CompileError(
+        "\n".join([f"program {shader.name} did not compile: {log.strip()}", "", *lines])
+    )

@@ -1,0 +1,154 @@
+"""The moderngl backend: OpenGL 4.3 compute shaders."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import moderngl
+
+from shadercache.backends import gl_functions
+from shadercache.backends.device_thread import DeviceThread
+from shadercache.backends.identity import identify
+from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, Upload, rejection
+from shadercache.device import Device, Launch, Limits, Shader
+from shadercache.errors import DeviceError
+from shadercache.programs.glsl import to_glsl
+
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
+# A driver reports this limit as a signed 32-bit integer, which may wrap.
+_LARGEST_BINDING = 2**31 - 16
+
+
+def adapters() -> list[Adapter]:
+    """OpenGL describes a device only to a context on it, so each gets one."""
+    if sys.platform != "linux":
+        return [_adapter()]
+    # Naming the libraries spares a search that starts other programs.
+    egl = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libGL.so.1"}
+    found, failure = [], None
+    for index in range(_count_egl_devices(egl["libegl"])):
+        try:
+            found.append(_adapter(**egl, device_index=index))
+        except DeviceError as error:
+            failure = error
+    if failure and not found:
+        raise failure
+    return found
+
+
+def _count_egl_devices(library: str) -> int:
+    try:
+        address_of = ctypes.CDLL(library).eglGetProcAddress
+    except OSError as error:
+        raise DeviceError(str(error)) from error
+    address_of.restype = ctypes.c_void_p
+    count = ctypes.c_int()
+    if address := address_of(b"eglQueryDevicesEXT"):
+        query = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+        query(address)(0, None, ctypes.byref(count))
+    return count.value
+
+
+def _adapter(**settings: Any) -> Adapter:
+    thread = DeviceThread()
+    try:
+        context = thread.call(_create_context, settings)
+    except DeviceError:
+        thread.stop()
+        raise
+    info = thread.call(lambda: context.info)
+    name = info["GL_RENDERER"]
+    software = any(renderer in name.lower() for renderer in _SOFTWARE_RENDERERS)
+    device = Device("moderngl", name, f"OpenGL {info['GL_VERSION']}", software)
+    return Adapter(device, partial(OpenGlBackend, thread, context))
+
+
+def _create_context(settings: dict[str, Any]) -> moderngl.Context:
+    # Creating a context replaces what `moderngl.get_context()` gives the host.
+    store = moderngl._store  # type: ignore[attr-defined]
+    hosts = store.default_context
+    try:
+        return moderngl.create_context(require=430, standalone=True, **settings)
+    except Exception as error:  # glcontext raises nothing more specific
+        raise DeviceError(f"cannot create an OpenGL 4.3 context: {error}") from error
+    finally:
+        store.default_context = hosts
+
+
+class OpenGlBackend(Backend):
+    def __init__(self, thread: DeviceThread, context: Any, device: Device) -> None:
+        self._thread = thread
+        self._context = context
+        self._gl = thread.call(gl_functions.Functions, context.mglo._context.load_opengl_function)
+        thread.call(context.clear_errors)  # moderngl's survey of the limits may leave some
+        info = context.info
+        binding_bytes = info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]
+        limits = Limits(
+            binding_bytes if 0 < binding_bytes < _LARGEST_BINDING else _LARGEST_BINDING,
+            min(info["GL_MAX_COMPUTE_WORK_GROUP_COUNT"][:2]),
+        )
+        version = moderngl.__version__  # type: ignore[attr-defined]
+        super().__init__(device, identify(device, info["GL_RENDERER"], version), limits)
+
+    def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return self._thread.call(action, *arguments)
+        except moderngl.Error as error:
+            raise DeviceError(f"{self.device.name} failed: {error}") from error
+
+    def _link(self, shader: Shader) -> int:
+        source = to_glsl(shader.wgsl)
+        try:
+            return self._gl.link(source)
+        except ValueError as error:
+            raise rejection(shader, source, str(error)) from None
+
+    def _create_buffer(self, nbytes: int) -> Any:
+        handle = self._context.buffer(reserve=nbytes, dynamic=True)
+        try:
+            self._raise_any_error(f"allocate {nbytes:,} bytes")
+        except DeviceError:
+            handle.release()
+            raise
+        return handle
+
+    def _destroy_buffer(self, buffer: Buffer) -> None:
+        buffer.handle.release()
+
+    def _prepare(
+        self, program: int, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
+    ) -> tuple[Any, ...]:
+        buffers = launch.buffers
+        count = 1 + len(buffers)
+        names = (ctypes.c_uint * count)(self._arena.handle.glo, *(b.handle.glo for b in buffers))
+        spans = ctypes.c_ssize_t * count
+        sizes = spans(launch.shader.parameter_bytes, *(buffer.nbytes for buffer in buffers))
+        return program, count, names, spans(offset), sizes, *grid
+
+    def _submit(
+        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> list[bytearray]:
+        gl = self._gl
+        for buffer, data in uploads:
+            buffer.handle.write(data)
+        for program, count, names, offsets, sizes, columns, rows in steps:
+            gl.use_program(program)
+            gl.bind_buffers(gl_functions.SHADER_STORAGE_BUFFER, 0, count, names, offsets, sizes)
+            gl.dispatch(columns, rows, 1)
+            gl.barrier(gl_functions.SHADER_STORAGE_BARRIER)
+        gl.barrier(gl_functions.BUFFER_UPDATE_BARRIER)
+        if reads:
+            gl.finish()  # waits without the GIL, which the reads below would hold
+        results = [bytearray(nbytes) for _, nbytes in reads]
+        for (buffer, nbytes), result in zip(reads, results, strict=True):
+            buffer.handle.read_into(result, nbytes)
+        self._raise_any_error("run its programs")
+        return results
+
+    def _raise_any_error(self, attempt: str) -> None:
+        """OpenGL skips a call that fails, and says so only when asked."""
+        if (error := self._context.error) != "GL_NO_ERROR":
+            self._context.clear_errors()
+            raise DeviceError(f"{self.device.name} failed to {attempt}: {error}")

@@ -1,0 +1,131 @@
+"""Finding the devices, choosing one, and sharing it within the process."""
+
+import importlib
+import sys
+import threading
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from shadercache.backends.driver_folder import driver_folder
+from shadercache.backends.install import install_advice
+from shadercache.backends.interface import Adapter, Backend
+from shadercache.device import Device
+from shadercache.errors import DeviceError
+
+BackendChoice = Literal["auto", "wgpu", "moderngl"]
+
+_MODULES = {"wgpu": "shadercache.backends.webgpu", "moderngl": "shadercache.backends.opengl"}
+BACKENDS = tuple(_MODULES)
+
+# (backend, software), best first. On a software driver, moderngl starts much the sooner.
+_PREFERENCE = (("wgpu", False), ("moderngl", False), ("moderngl", True), ("wgpu", True))
+_GPU_NODES = ("dri/*", "nvidia*", "dxg", "kgsl*", "mali*", "galcore")
+
+_lock = threading.Lock()
+_open: dict[Device, Backend] = {}
+
+
+@dataclass(frozen=True)
+class _Survey:
+    adapters: tuple[Adapter, ...] = ()
+    problem: str = "its driver reports no device"
+
+
+def devices() -> list[Device]:
+    """Every usable device, in the order in which `backend="auto"` prefers them."""
+    with _lock:
+        return [a.device for kind in _PREFERENCE for a in _adapters(*kind)]
+
+
+def open_backend(backend: str = "auto", device: Device | str | None = None) -> Backend:
+    """Return the best device that fits the request. The whole process shares it.
+
+    `device` is one of `devices()`, part of a name, or "hardware".
+    """
+    with _lock:
+        adapter = _choose(backends_for(backend, device), device)
+        if adapter.device not in _open:
+            with driver_folder(adapter.device.backend).attached():
+                _open[adapter.device] = adapter.open(adapter.device)
+        return _open[adapter.device]
+
+
+def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
+    """The backends that a request leaves to choose from. It starts no driver."""
+    if backend not in ("auto", *BACKENDS):
+        raise DeviceError(f"unknown backend {backend!r}: choose auto, {' or '.join(BACKENDS)}")
+    if not isinstance(device, Device):
+        return BACKENDS if backend == "auto" else (backend,)
+    if device.backend not in BACKENDS or backend not in ("auto", device.backend):
+        raise DeviceError(f"{device.name} belongs to backend {device.backend!r}, not {backend!r}")
+    return (device.backend,)
+
+
+def _choose(backends: tuple[str, ...], wanted: Device | str | None) -> Adapter:
+    preference = [kind for kind in _PREFERENCE if kind[0] in backends]
+    if not _may_have_gpu():
+        # Starting wgpu only to learn that it has no hardware would take most of a second.
+        preference.sort(key=lambda kind: kind[0] == "wgpu")
+    for kind in preference:
+        for adapter in _adapters(*kind):
+            if _matches(adapter.device, wanted):
+                return adapter
+    raise DeviceError(_explain_absence(backends, wanted))
+
+
+def _matches(device: Device, wanted: Device | str | None) -> bool:
+    if wanted == "hardware":
+        return not device.software
+    if isinstance(wanted, str):
+        return wanted.casefold() in device.name.casefold()
+    return wanted in (None, device)
+
+
+def _explain_absence(backends: tuple[str, ...], wanted: Device | str | None) -> str:
+    found = [adapter.device for backend in backends for adapter in _survey(backend).adapters]
+    if not found:
+        problems = "; ".join(f"{backend}: {_survey(backend).problem}" for backend in backends)
+        return f"there is no usable device ({problems}). {install_advice()}"
+    listing = "; ".join(f"{device.name} ({device.backend})" for device in found)
+    if wanted == "hardware":
+        return (
+            f"there is no hardware GPU, only software: {listing}. "
+            "Install the GPU's graphics driver and, in a container, pass the GPU through."
+        )
+    name = wanted.name if isinstance(wanted, Device) else wanted
+    return f"no device matches {name!r}. The devices are: {listing}"
+
+
+def _may_have_gpu() -> bool:
+    """On Linux, a GPU can be reached only through a device node."""
+    return sys.platform != "linux" or any(any(Path("/dev").glob(node)) for node in _GPU_NODES)
+
+
+def _adapters(backend: str, software: bool) -> list[Adapter]:
+    return [a for a in _survey(backend).adapters if a.device.software == software]
+
+
+@cache
+def _survey(backend: str) -> _Survey:
+    try:
+        with driver_folder(backend).attached():
+            found: list[Adapter] = importlib.import_module(_MODULES[backend]).adapters()
+    except (DeviceError, ImportError, OSError) as error:
+        return _Survey(problem=str(error))
+    return _Survey(_number_twins(found))
+
+
+def _number_twins(adapters: list[Adapter]) -> tuple[Adapter, ...]:
+    """Name a second identical GPU "... #2", so that it can be chosen."""
+    seen: Counter[Device] = Counter()
+    numbered = []
+    for adapter in adapters:
+        device = adapter.device
+        seen[device] += 1
+        if seen[device] > 1:
+            device = replace(device, name=f"{device.name} #{seen[device]}")
+        numbered.append(replace(adapter, device=device))
+    return tuple(numbered)
