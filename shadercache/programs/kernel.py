@@ -1,0 +1,111 @@
+"""A kernel's declaration, and the programs that it stands for."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.resources import files
+from itertools import product
+
+from shadercache.device import DeviceClass, Shader
+from shadercache.uniforms import I32, FieldType, Parameters
+
+Constant = int | str
+"""A number becomes a WGSL `const`, and the name of a type an `alias`."""
+
+_HARDWARE_LANES = 64
+
+
+@cache
+def shader_text(name: str) -> str:
+    return (files(__package__) / "shaders" / f"{name}.wgsl").read_text(encoding="utf-8")
+
+
+@cache
+def opcodes(table: str) -> dict[str, int]:
+    """The opcodes of a table: a shader file with one `case` for each operator."""
+    names = re.findall(r"^ *case (\w+):", shader_text(table), re.MULTILINE)
+    return {name: number for number, name in enumerate(names, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A body that defines `fn run(group: i32, lane: i32)`, and all that the body may name.
+
+    The bindings, the parameter struct `params`, its packer and the entry point follow from this.
+    """
+
+    name: str
+    body: Sequence[str]
+    """Files of `shaders/`, each after those that it calls."""
+    writes: Mapping[str, str]
+    reads: Mapping[str, str]
+    """The element type of each array. A launch binds those written, then those read."""
+    scalars: Mapping[str, FieldType]
+    varies: Mapping[str, Sequence[Constant]] = field(default_factory=dict)
+    software_lanes: int = 64
+    """The size of a workgroup on a software driver."""
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters({**self.scalars, "workgroups": I32})
+
+    @cached_property
+    def _programs(self) -> dict[tuple[Constant, ...], "Program"]:
+        return {choice: Program(self, choice) for choice in product(*self.varies.values())}
+
+    def __getitem__(self, choice: Constant | tuple[Constant, ...]) -> "Program":
+        return self._programs[choice if isinstance(choice, tuple) else (choice,)]
+
+    def __iter__(self) -> Iterator["Program"]:
+        return iter(self._programs.values())
+
+    def lanes(self, device_class: DeviceClass) -> int:
+        return self.software_lanes if device_class == "software" else _HARDWARE_LANES
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A kernel with a value for each constant that it varies over."""
+
+    kernel: Kernel
+    choice: tuple[Constant, ...]
+
+    @property
+    def name(self) -> str:
+        return "_".join(map(str, (self.kernel.name, *self.choice)))
+
+
+@cache
+def shader_of(program: Program, device_class: DeviceClass) -> Shader:
+    kernel = program.kernel
+    lanes = kernel.lanes(device_class)
+    constants: dict[str, Constant] = {"LANES": lanes}
+    constants.update(zip(kernel.varies, program.choice, strict=True))
+    for part in kernel.body:
+        constants |= opcodes(part)
+    arrays = {**kernel.writes, **kernel.reads}
+    wgsl = [
+        f"// {program.name}",
+        *(_constant(name, value) for name, value in constants.items()),
+        kernel.parameters.declaration("Params"),
+        _binding(0, "params", "Params", writable=False),
+        *(
+            _binding(number, name, f"array<{element}>", name in kernel.writes)
+            for number, (name, element) in enumerate(arrays.items(), 1)
+        ),
+        "",
+        *map(shader_text, kernel.body),
+        shader_text("entry").replace("LANES", str(lanes)),
+    ]
+    writable = tuple(name in kernel.writes for name in arrays)
+    return Shader(program.name, "\n".join(wgsl), kernel.parameters.nbytes, writable)
+
+
+def _constant(name: str, value: Constant) -> str:
+    return f"alias {name} = {value};" if isinstance(value, str) else f"const {name}: i32 = {value};"
+
+
+def _binding(number: int, name: str, element: str, writable: bool) -> str:
+    access = "read_write" if writable else "read"
+    return f"@group(0) @binding({number}) var<storage, {access}> {name}: {element};"

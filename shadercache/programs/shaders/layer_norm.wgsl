@@ -1,0 +1,33 @@
+// The hooks of rows.wgsl for layer normalisation. A summary is (count, mean, squared deviations).
+// The mean comes first, because a sum of squares would cancel for data far from zero.
+fn summarise(at: i32, width: i32) -> vec4<f32> {
+    var sum: vec4<f32> = ZERO;
+    for (var quad: i32 = 0; 4 * quad < width; quad++) {
+        sum += select(ZERO, x[at + quad], 4 * quad + LANE < vec4<i32>(width));
+    }
+    let mean: f32 = total(sum) / f32(width);
+    var squares: vec4<f32> = ZERO;
+    for (var quad: i32 = 0; 4 * quad < width; quad++) {
+        let deviation: vec4<f32> = x[at + quad] - mean;
+        squares += select(ZERO, deviation * deviation, 4 * quad + LANE < vec4<i32>(width));
+    }
+    return vec4<f32>(f32(width), mean, total(squares), 0.0);
+}
+
+fn merge(a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
+    let count: f32 = a.x + b.x;
+    let gap: f32 = b.y - a.y;
+    let share: f32 = b.x / count;
+    return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * gap * a.x * share, 0.0);
+}
+
+fn rewrite(value: vec4<f32>, summary: vec4<f32>, quad: i32) -> vec4<f32> {
+    var y: vec4<f32> = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
+    if params.has_scale != 0 {
+        y *= scale[quad];
+    }
+    if params.has_bias != 0 {
+        y += bias[quad];
+    }
+    return y;
+}
