@@ -1,1 +1,57 @@
 """Run neural networks on the GPU with no first-run freeze."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from shadercache.errors import (
+    CacheError,
+    CacheMissError,
+    CompileError,
+    DeviceError,
+    InputError,
+    ModelError,
+    ShaderCacheError,
+    UnsupportedModelError,
+)
+
+__all__ = [
+    "CacheError",
+    "CacheMissError",
+    "CompileError",
+    "CompileReport",
+    "Device",
+    "DeviceError",
+    "InputError",
+    "Model",
+    "ModelError",
+    "ShaderCacheError",
+    "UnsupportedModelError",
+    "devices",
+    "load",
+    "precompile",
+]
+
+if TYPE_CHECKING:
+    from shadercache.backends import devices
+    from shadercache.compiler import CompileReport
+    from shadercache.device import Device
+    from shadercache.runtime.loading import load, precompile
+    from shadercache.runtime.model import Model
+else:
+    # Imported on first use, so that `import shadercache` is instant.
+    _HOMES = {
+        "CompileReport": "compiler",
+        "Device": "device",
+        "Model": "runtime.model",
+        "devices": "backends",
+        "load": "runtime.loading",
+        "precompile": "runtime.loading",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -17,6 +17,10 @@ class Device:
     software: bool
 
 
+def class_of(device: Device) -> DeviceClass:
+    return "software" if device.software else "hardware"
+
+
 @dataclass(frozen=True)
 class Identity:
     """All that decides a device's machine code, in parts that a cache miss can name.

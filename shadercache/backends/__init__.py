@@ -1,17 +1,21 @@
 """One small device interface, with wgpu and moderngl behind it."""
 
-from shadercache.backends.driver_folder import DriverFiles, DriverFolder, driver_folder
+from shadercache.backends.driver_folder import (
+    DriverFiles,
+    DriverFolder,
+    driver_folder,
+    is_capturable,
+)
 from shadercache.backends.interface import Backend, Buffer, Recording
 from shadercache.backends.selection import (
-    BACKENDS,
     BackendChoice,
     backends_for,
     devices,
     open_backend,
 )
+from shadercache.backends.source import source_for
 
 __all__ = [
-    "BACKENDS",
     "Backend",
     "BackendChoice",
     "Buffer",
@@ -21,5 +25,7 @@ __all__ = [
     "backends_for",
     "devices",
     "driver_folder",
+    "is_capturable",
     "open_backend",
+    "source_for",
 ]

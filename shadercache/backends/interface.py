@@ -7,7 +7,7 @@ lifetimes are checked here, before a driver sees them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -52,6 +52,7 @@ class Backend(ABC):
         self.device = device
         self.identity = identity
         self.limits = limits
+        self.opening_files: Mapping[str, bytes] = {}  # what the driver compiled for itself
         self._programs: dict[Shader, Any] = {}
         self._live: set[Buffer] = set()
         # All recordings share one arena, and fill it as they run, so bindings can be reused.

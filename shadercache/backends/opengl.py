@@ -12,9 +12,9 @@ from shadercache.backends import gl_functions
 from shadercache.backends.device_thread import DeviceThread
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, Upload, rejection
+from shadercache.backends.source import source_for
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
-from shadercache.programs.glsl import to_glsl
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
 # A driver reports this limit as a signed 32-bit integer, which may wrap.
@@ -99,7 +99,7 @@ class OpenGlBackend(Backend):
             raise DeviceError(f"{self.device.name} failed: {error}") from error
 
     def _link(self, shader: Shader) -> int:
-        source = to_glsl(shader.wgsl)
+        source = source_for(self.device.backend, shader)
         try:
             return self._gl.link(source)
         except ValueError as error:

@@ -18,7 +18,7 @@ from shadercache.errors import DeviceError
 BackendChoice = Literal["auto", "wgpu", "moderngl"]
 
 _MODULES = {"wgpu": "shadercache.backends.webgpu", "moderngl": "shadercache.backends.opengl"}
-BACKENDS = tuple(_MODULES)
+_BACKENDS = tuple(_MODULES)
 
 # (backend, software), best first. On a software driver, moderngl starts much the sooner.
 _PREFERENCE = (("wgpu", False), ("moderngl", False), ("moderngl", True), ("wgpu", True))
@@ -48,18 +48,21 @@ def open_backend(backend: str = "auto", device: Device | str | None = None) -> B
     with _lock:
         adapter = _choose(backends_for(backend, device), device)
         if adapter.device not in _open:
-            with driver_folder(adapter.device.backend).attached():
-                _open[adapter.device] = adapter.open(adapter.device)
+            folder = driver_folder(adapter.device.backend)
+            with folder.attached():
+                opened = adapter.open(adapter.device)
+            opened.opening_files = folder.take()
+            _open[adapter.device] = opened
         return _open[adapter.device]
 
 
 def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
     """The backends that a request leaves to choose from. It starts no driver."""
-    if backend not in ("auto", *BACKENDS):
-        raise DeviceError(f"unknown backend {backend!r}: choose auto, {' or '.join(BACKENDS)}")
+    if backend not in ("auto", *_BACKENDS):
+        raise DeviceError(f"unknown backend {backend!r}: choose auto, {' or '.join(_BACKENDS)}")
     if not isinstance(device, Device):
-        return BACKENDS if backend == "auto" else (backend,)
-    if device.backend not in BACKENDS or backend not in ("auto", device.backend):
+        return _BACKENDS if backend == "auto" else (backend,)
+    if device.backend not in _BACKENDS or backend not in ("auto", device.backend):
         raise DeviceError(f"{device.name} belongs to backend {device.backend!r}, not {backend!r}")
     return (device.backend,)
 

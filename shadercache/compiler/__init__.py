@@ -1,0 +1,14 @@
+"""The compile-only pass: keys, workers, priming, capture and restore.
+
+Every worker imports this module, so it exports only plain records.
+"""
+
+from shadercache.compiler.records import (
+    CompileReport,
+    LoadStats,
+    ProgramInfo,
+    ProgramReport,
+    Request,
+)
+
+__all__ = ["CompileReport", "LoadStats", "ProgramInfo", "ProgramReport", "Request"]

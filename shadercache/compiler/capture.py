@@ -1,0 +1,39 @@
+"""Building one program while watching what the driver writes."""
+
+import time
+from dataclasses import dataclass
+
+from shadercache.backends import Backend, DriverFiles, driver_folder, is_capturable
+from shadercache.device import Shader
+
+
+@dataclass(frozen=True)
+class Build:
+    """`files` is what a later build should be offered, or None if nothing would help it."""
+
+    files: DriverFiles | None
+    hit: bool
+    seconds: float
+
+
+def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Build:
+    """Build a program from the files `offered`, and from its source if they do not do.
+
+    Calls must not overlap, because a file is credited to the program that was being built.
+    """
+    folder = driver_folder(backend.device.backend)
+    folder.take()  # left by a failed build, or by the host's own shaders
+    folder.put(offered or {})
+    started = time.perf_counter()
+    backend.build(shader)
+    seconds = time.perf_counter() - started
+    files = folder.take()
+    if is_out_of_reach(backend):
+        return Build(None, hit=False, seconds=seconds)
+    return Build(files, hit=files == offered, seconds=seconds)
+
+
+def is_out_of_reach(backend: Backend) -> bool:
+    """Whether the driver ignores our folder, so that nothing can be restored or verified."""
+    device = backend.device
+    return is_capturable(device) and not driver_folder(device.backend).serves(device)

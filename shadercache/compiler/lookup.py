@@ -1,0 +1,68 @@
+"""Looking a program up in the cache, and saying why it is not there."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from shadercache.backends import Backend, DriverFiles, source_for
+from shadercache.cache import ProgramEntry, ProgramRef, Store
+from shadercache.compiler.capture import is_out_of_reach
+from shadercache.compiler.keys import program_key
+from shadercache.compiler.records import ProgramInfo
+from shadercache.device import Identity, Shader
+
+STALE = "the driver did not accept the cached machine code"
+_OUT_OF_REACH = (
+    "the driver does not use shadercache's folder, as when the application has started it first"
+)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """It has either an `entry` or the `reason` that there is none."""
+
+    shader: Shader
+    program: ProgramInfo
+    entry: ProgramEntry | None
+    reason: str | None
+
+    @property
+    def files(self) -> DriverFiles | None:
+        return self.entry.files if self.entry else None
+
+
+def look_up(store: Store, identity: Identity, shader: Shader) -> Lookup:
+    source = source_for(identity.backend, shader)
+    program = ProgramInfo(shader.name, program_key(source, identity), source)
+    ref = ProgramRef(program.name, program.key)
+    entry = store.program(identity.backend, ref)
+    reason = None if entry else _explain_miss(store, identity, ref)
+    return Lookup(shader, program, entry, reason)
+
+
+def look_up_on(backend: Backend, store: Store, shaders: Sequence[Shader]) -> list[Lookup]:
+    """Look up for a device that is open here, which may be unable to restore what is found."""
+    lookups = [look_up(store, backend.identity, shader) for shader in shaders]
+    if is_out_of_reach(backend):
+        return [replace(lookup, entry=None, reason=_OUT_OF_REACH) for lookup in lookups]
+    return lookups
+
+
+def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:
+    if store.is_damaged(identity.backend, ref):
+        return "the cached entry is damaged"
+    others = [entry.identity for entry in store.programs(ref.name)]
+    if not others:
+        return "not in the cache"
+    nearest = min(others, key=lambda o: (o.backend != identity.backend, len(_changes(o, identity))))
+    return "; ".join(_changes(nearest, identity)) or "the shader's text changed"
+
+
+def _changes(old: Identity, new: Identity) -> list[str]:
+    before, after = asdict(old), asdict(new)
+    # With another backend all else differs too, and saying so adds nothing.
+    parts = ["backend"] if old.backend != new.backend else list(before)
+    return [
+        f"{part.replace('_', ' ')} changed: {before[part] or 'none'} -> {after[part] or 'none'}"
+        for part in parts
+        if before[part] != after[part]
+    ]

@@ -1,0 +1,96 @@
+"""Building programs in parallel, in processes that can crash without harm.
+
+Threads would not do: a driver compiles one program at a time for each device.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from queue import SimpleQueue
+
+from shadercache.backends import is_capturable
+from shadercache.compiler.capture import Build
+from shadercache.compiler.messages import Job, Open, Opened
+from shadercache.compiler.worker_process import WorkerProcess
+from shadercache.errors import CompileError
+
+
+class Pool:
+    def __init__(self, wanted: Open, limit: int) -> None:
+        self._wanted = wanted
+        self._limit = limit
+        self._workers: list[WorkerProcess] = []
+        self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
+        self._threads = ThreadPoolExecutor(max(limit, 1), thread_name_prefix="shadercache-pool")
+        self._roster = threading.Lock()
+        self._aborted = False
+
+    def grow(self, size: int) -> None:
+        """Start workers, without waiting, until there are `size` or as many as are allowed."""
+        while len(self._workers) < min(size, self._limit):
+            self._idle.put(self._start())
+
+    def opened(self) -> Opened:
+        """The device that the workers have."""
+        self.grow(1)
+        return self._workers[0].opened()
+
+    def build(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Build]]:
+        """Yield results as they come. A failure is raised last, so that the rest are kept."""
+        self.grow(max(1, sum(job.offered is None for job in jobs)))
+        # Starting a slow program last would leave every other worker waiting for it.
+        slowest_first = sorted(
+            jobs, key=lambda job: (job.offered is not None, -len(job.shader.wgsl))
+        )
+        futures = {self._threads.submit(self._build_one, job): job for job in slowest_first}
+        failures = []
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except CompileError as error:
+                failures.append(str(error))
+        if failures:
+            raise CompileError("\n".join(failures))
+
+    def abort(self) -> None:
+        with self._roster:
+            self._aborted = True
+            for worker in self._workers:
+                worker.kill()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        while self._workers:
+            self._workers.pop().close()
+
+    def _build_one(self, job: Job) -> Build:
+        worker = self._idle.get()
+        try:
+            if not worker.alive:
+                worker = self._replace(worker)
+            result = worker.build(job)
+            if (
+                result.files == {}
+                and worker.jobs_done > 1
+                and is_capturable(worker.opened().device)
+            ):
+                # The driver reused, from memory, an earlier program's identical code.
+                worker = self._replace(worker)
+                result = worker.build(job)
+            return result
+        finally:
+            self._idle.put(worker)
+
+    def _start(self) -> WorkerProcess:
+        with self._roster:
+            if self._aborted:
+                raise CompileError("compiling was interrupted")
+            self._workers.append(WorkerProcess(self._wanted))
+            return self._workers[-1]
+
+    def _replace(self, worker: WorkerProcess) -> WorkerProcess:
+        successor = self._start()
+        with self._roster:
+            self._workers.remove(worker)
+        worker.close()
+        return successor

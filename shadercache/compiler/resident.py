@@ -1,0 +1,58 @@
+"""The devices that this process has open, and the programs that it has built on them.
+
+Their entries stay in memory, so that a model with another cache folder can fill that too.
+"""
+
+import threading
+from dataclasses import dataclass, field
+
+from shadercache.backends import Backend, backends_for, driver_folder, open_backend
+from shadercache.cache import OpeningEntry, ProgramEntry, Store
+from shadercache.compiler.keys import device_key
+from shadercache.compiler.records import Request
+from shadercache.device import Shader
+
+# Held while a driver's folder is in use, since its files are credited to whoever is building.
+folder_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Resident:
+    """A program has no entry if its machine code could not be observed."""
+
+    backend: Backend
+    opening: OpeningEntry
+    programs: dict[Shader, ProgramEntry | None] = field(default_factory=dict)
+
+
+_residents: dict[Backend, Resident] = {}
+
+
+def open_resident(store: Store, request: Request) -> Resident:
+    """Open a device, first restoring what its driver would compile for itself."""
+    # Only an open device tells its identity, so each candidate is offered. Mesa's file names
+    # are hashes that cover the driver's build, so it never picks up the wrong ones.
+    backends = backends_for(request.backend, request.device)
+    candidates = [entry for name in backends for entry in store.openings(name)]
+    with folder_lock:
+        for entry in candidates:
+            driver_folder(entry.identity.backend).put(entry.files)
+        backend = open_backend(request.backend, request.device)
+        if backend not in _residents:
+            _residents[backend] = Resident(backend, _opening_entry(backend, candidates))
+        return _residents[backend]
+
+
+def has_resident_programs() -> bool:
+    with folder_lock:
+        return any(resident.programs for resident in _residents.values())
+
+
+def _opening_entry(backend: Backend, candidates: list[OpeningEntry]) -> OpeningEntry:
+    identity = backend.identity
+    own = {name for entry in candidates if entry.identity == identity for name in entry.files}
+    foreign = {name for entry in candidates for name in entry.files} - own
+    files = {
+        name: content for name, content in backend.opening_files.items() if name not in foreign
+    }
+    return OpeningEntry(device_key(identity), identity, files)

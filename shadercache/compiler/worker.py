@@ -1,0 +1,39 @@
+"""A worker process: it opens a device, then builds programs until its input ends."""
+
+import os
+import signal
+import sys
+from typing import IO
+
+from shadercache.backends import open_backend
+from shadercache.compiler.capture import build
+from shadercache.compiler.messages import Failure, Opened, receive, send
+from shadercache.errors import ShaderCacheError
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    wanted = receive(requests)
+    try:
+        backend = open_backend(wanted.backend, wanted.device)
+    except ShaderCacheError as error:
+        send(replies, Failure(type(error).__name__, str(error)))
+        return
+    send(replies, Opened(backend.device, backend.identity, backend.opening_files))
+    while job := receive(requests):
+        try:
+            send(replies, build(backend, job.shader, job.offered))
+        except ShaderCacheError as error:
+            send(replies, Failure(type(error).__name__, str(error)))
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Whatever a driver prints must stay out of the replies.
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as replies:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        serve(sys.stdin.buffer, replies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Models: loading them, compiling them ahead of time, and running them."""
