@@ -218,9 +218,9 @@ def _pack_parameters(launches: Sequence[Launch[Buffer]]) -> tuple[list[int], byt
     return offsets, bytes(packed)
 
 
-def rejection(shader: Shader, source: str, log: str) -> CompileError:
-    """The error for a shader that the driver refused, with the lines that its log refers to."""
-    lines = (f"{number:4} {line}" for number, line in enumerate(source.splitlines(), start=1))
+def rejection(shader: Shader, log: str) -> CompileError:
+    """The error for a shader that the driver refused, with the lines that its log cites."""
+    lines = (f"{number:4} {line}" for number, line in enumerate(shader.wgsl.splitlines(), 1))
     return CompileError(
         "\n".join([f"program {shader.name} did not compile: {log.strip()}", "", *lines])
     )

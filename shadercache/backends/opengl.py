@@ -103,7 +103,7 @@ class OpenGlBackend(Backend):
         try:
             return self._gl.link(source)
         except ValueError as error:
-            raise rejection(shader, source, str(error)) from None
+            raise rejection(shader, str(error)) from None
 
     def _create_buffer(self, nbytes: int) -> Any:
         handle = self._context.buffer(reserve=nbytes, dynamic=True)

@@ -89,7 +89,7 @@ class WebGpuBackend(Backend):
                 compute={"module": module, "entry_point": "main"},
             )
         except wgpu.GPUError as error:
-            raise rejection(shader, shader.wgsl, str(error)) from error
+            raise rejection(shader, str(error)) from error
         return _Program(pipeline, layout)
 
     def _create_buffer(self, nbytes: int) -> Any:

@@ -30,6 +30,9 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     files = folder.take()
     if is_out_of_reach(backend):
         return Build(None, hit=False, seconds=seconds)
+    if not is_capturable(backend.device):
+        # All that can be known is whether this driver's own cache has seen the program.
+        return Build({}, hit=offered is not None, seconds=seconds)
     return Build(files, hit=files == offered, seconds=seconds)
 
 

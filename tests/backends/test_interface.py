@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from shadercache.backends import open_backend
+from shadercache.errors import CompileError, DeviceError
+from tests.backends.tiny_shaders import ADD, BROKEN, add, scaling
+
+VALUES = np.array([1, 2, 3, 4], np.float32)
+
+
+@pytest.fixture(params=["wgpu", "moderngl"])
+def gpu(request):
+    backend = open_backend(request.param)
+    backend.build(ADD)
+    return backend
+
+
+def floats(content):
+    return np.frombuffer(content, np.float32).tolist()
+
+
+def test_each_launch_sees_the_last_ones_result_and_its_own_parameters(gpu):
+    x, y, z = (gpu.allocate(16) for _ in range(3))
+    recording = gpu.record([add(y, x, x, 4, addend=1), add(z, y, x, 4, addend=10)])
+    first, second = gpu.run(recording, [(x, VALUES)], [(y, 16), (z, 8)])
+    assert (floats(first), floats(second)) == ([3, 5, 7, 9], [14, 17])
+
+
+def test_recordings_replay_in_any_order(gpu):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    gpu.write(x, VALUES)
+    recordings = {addend: gpu.record([add(y, x, x, 4, addend)]) for addend in (10, 20)}
+    for addend in (10, 20, 10):
+        assert floats(gpu.run(recordings[addend], [], [(y, 4)])[0]) == [2 + addend]
+
+
+def test_a_very_long_recording_leaves_earlier_ones_valid(gpu):
+    x, y, zero = (gpu.allocate(16) for _ in range(3))
+    gpu.write(zero, np.zeros(4, np.float32))
+    short = gpu.record([add(y, x, zero, 4, addend=5)])
+    long = gpu.record([add(y, x, zero, 4, addend=1), add(x, y, zero, 4, addend=1)] * 600)
+    assert floats(gpu.run(long, [(x, VALUES)], [(x, 4)])[0]) == [1201]
+    assert floats(gpu.run(short, [(x, VALUES)], [(y, 4)])[0]) == [6]
+
+
+def test_an_empty_recording_still_moves_read_only_data(gpu):
+    data = np.frombuffer(VALUES.tobytes(), np.float32).reshape(2, 2)
+    x = gpu.allocate(32)
+    assert gpu.run(gpu.record([]), [(x, data)], [(x, 16)]) == [VALUES.tobytes()]
+
+
+def test_a_scalar_array_uploads(gpu):
+    x = gpu.allocate(16)
+    assert floats(gpu.run(gpu.record([]), [(x, np.array(7, np.float32))], [(x, 4)])[0]) == [7]
+
+
+def test_more_workgroups_than_one_axis_holds_all_run(gpu):
+    count = 65_535 * 2 + 2
+    data = np.arange(count, dtype=np.float32)
+    x, y = gpu.allocate(data.nbytes), gpu.allocate(data.nbytes)
+    (result,) = gpu.run(gpu.record([add(y, x, x, count)]), [(x, data)], [(y, data.nbytes)])
+    assert floats(result) == (2 * data).tolist()
+
+
+def test_threads_get_their_own_answers(gpu):
+    def work(addend):
+        x, y = gpu.allocate(16), gpu.allocate(16)
+        recording = gpu.record([add(y, x, x, 4, addend)])
+        answers = {floats(gpu.run(recording, [(x, VALUES)], [(y, 4)])[0])[0] for _ in range(20)}
+        gpu.discard(recording)
+        gpu.release(x)
+        gpu.release(y)
+        return answers
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, range(8))) == [{2 + addend} for addend in range(8)]
+
+
+def test_recording_never_builds(gpu):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    with pytest.raises(CompileError, match="scale_901 was launched but never built"):
+        gpu.record([replace(add(y, x, x, 4), shader=scaling(901))])
+
+
+def test_a_rejected_shader_is_named_and_shown_with_line_numbers(gpu):
+    with pytest.raises(CompileError, match=r"(?s)program broken did not compile.*\d+ +y\[i\] ="):
+        gpu.build(BROKEN)
+
+
+def test_a_released_buffer_raises_rather_than_aborts(gpu):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    recording = gpu.record([add(y, x, x, 4)])
+    gpu.release(x)
+    with pytest.raises(DeviceError, match="after its release"):
+        gpu.run(recording, [], [(y, 16)])
+
+
+def test_an_oversized_buffer_raises(gpu):
+    with pytest.raises(DeviceError, match=f"{gpu.limits.binding_bytes:,}"):
+        gpu.allocate(gpu.limits.binding_bytes + 16)
+
+
+def test_writing_past_the_end_of_a_buffer_raises(gpu):
+    with pytest.raises(DeviceError, match="32 bytes in a buffer of 16"):
+        gpu.write(gpu.allocate(16), np.zeros(8, np.float32))
+
+
+def test_too_many_workgroups_raise(gpu):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    workgroups = gpu.limits.workgroups_per_axis**2 + 1
+    with pytest.raises(DeviceError, match="workgroups"):
+        gpu.record([replace(add(y, x, x, 4), workgroups=workgroups)])
+
+
+def test_a_launch_that_the_driver_refuses_raises_and_the_device_survives(gpu, monkeypatch):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    too_wide = replace(add(y, x, x, 4), workgroups=gpu.limits.workgroups_per_axis + 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(gpu, "limits", replace(gpu.limits, workgroups_per_axis=2**31))
+        with pytest.raises(DeviceError, match="failed"):
+            gpu.run(gpu.record([too_wide]), [], [(y, 16)])
+    assert floats(gpu.run(gpu.record([add(y, x, x, 4)]), [(x, VALUES)], [(y, 4)])[0]) == [2]

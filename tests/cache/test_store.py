@@ -1,0 +1,209 @@
+import os
+import pickle
+import random
+import sqlite3
+import stat
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from shadercache import cache
+from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store, Totals, entries
+from shadercache.device import Identity
+from shadercache.errors import CacheError
+from tests.backends.fresh_process import fresh
+
+IDENTITY = Identity("wgpu", "1.0", "GPU", "Mesa 1", "x86_64", "")
+ENTRY = ProgramEntry(
+    "add", "k1", "fn main() {}", IDENTITY, 0.5, False, {"ab/cd": bytes(range(256))}
+)
+OTHER = replace(ENTRY, name="copy", key="k2", files={"ef/01": b"code"})
+REF = ProgramRef("add", "k1")
+
+
+def fill(folder):
+    with Store(folder) as store:
+        store.put_program(ENTRY)
+        store.put_program(OTHER)
+        store.put_manifest(
+            Manifest("[b]net", "m1", "digest", IDENTITY, (REF, ProgramRef("x", "y")))
+        )
+        store.add_to_totals(Totals(hits=1, misses=2, compile_seconds=1.0))
+
+
+def read(folder):
+    with Store(folder) as store:
+        return store.program("wgpu", REF)
+
+
+def database_in(folder):
+    (path,) = folder.rglob("cache.db")
+    return path
+
+
+def execute(folder, statement, *values):
+    with closing(sqlite3.connect(database_in(folder))) as connection, connection:
+        connection.execute(statement, values)
+
+
+@pytest.mark.parametrize("name", ["plain", "with space, é and $HOME ${PATH}"])
+def test_an_entry_comes_back_from_the_folder_that_was_named(tmp_path, name):
+    fill(tmp_path / name)
+    assert read(tmp_path / name) == ENTRY
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert database_in(tmp_path / name).is_file()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "CAST(substr(value, 1, 100) || 'x' || substr(value, 102) AS BLOB)",
+        "substr(value, 1, 100)",
+        "x''",
+        "NULL",
+        "42",
+        "(SELECT value FROM Cache WHERE key LIKE '%copy')",
+    ],
+)
+def test_a_damaged_entry_is_a_miss_that_heals(tmp_path, value):
+    fill(tmp_path)
+    execute(tmp_path, f"UPDATE Cache SET value = {value} WHERE key LIKE '%add'")
+    with Store(tmp_path) as store:
+        assert store.program("wgpu", REF) is None
+        assert store.is_damaged("wgpu", REF)
+        assert store.programs() == [OTHER]
+        store.put_program(ENTRY)
+    assert read(tmp_path) == ENTRY
+
+
+def flip_bits(content, rng):
+    damaged = bytearray(content)
+    occupied = [index for index, byte in enumerate(content) if byte]
+    for index in rng.sample(occupied, 3):
+        damaged[index] ^= 1 << rng.randrange(8)
+    return damaged
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content, rng: b"",
+        lambda content, rng: rng.randbytes(len(content)),
+        lambda content, rng: content[: rng.randrange(len(content))],
+        flip_bits,
+    ],
+    ids=["emptied", "overwritten", "truncated", "flipped"],
+)
+def test_a_damaged_database_never_gives_a_wrong_entry_and_heals(tmp_path, damage):
+    fill(tmp_path)
+    sound = database_in(tmp_path).read_bytes()
+    for seed in range(25):
+        database_in(tmp_path).write_bytes(damage(sound, random.Random(seed)))
+        assert read(tmp_path) in (None, ENTRY)
+        fill(tmp_path)
+        fill(tmp_path)  # damage that the first one met half way cost the entries before it
+        assert read(tmp_path) == ENTRY
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("columns", ["mode = 4, value = ?", "raw = 0, key = ?"])
+def test_nothing_is_unpickled(tmp_path, columns):
+    fill(tmp_path)
+    pickled = pickle.dumps(MakesAFolder(tmp_path / "unpickled"))
+    execute(tmp_path, f"UPDATE Cache SET {columns} WHERE key LIKE '%add'", pickled)
+    with Store(tmp_path) as store:
+        assert store.programs() == [OTHER]
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_file_name_in_the_database_is_not_followed(tmp_path):
+    fill(tmp_path)
+    precious = tmp_path / "precious"
+    precious.write_text("mine")
+    execute(tmp_path, "UPDATE Cache SET mode = 2, value = NULL, filename = ?", str(precious))
+    fill(tmp_path)
+    assert precious.read_text() == "mine"
+
+
+def test_an_entry_in_another_format_is_a_miss(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(entries, "FORMAT", entries.FORMAT + 1)
+        fill(tmp_path)
+    assert read(tmp_path) is None
+
+
+def test_only_the_owner_can_enter_a_new_cache(tmp_path):
+    fill(tmp_path / "new")
+    for folder in (tmp_path / "new", database_in(tmp_path).parent):
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_cache_that_others_could_write_to_is_refused(tmp_path):
+    fill(tmp_path)
+    database_in(tmp_path).parent.chmod(0o777)
+    with pytest.raises(CacheError, match="other users can write"):
+        read(tmp_path)
+
+
+def test_an_unusable_folder_raises_unless_the_store_is_optional(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(CacheError, match="Not a directory"):
+        fill(tmp_path / "file" / "cache")
+    with pytest.warns(RuntimeWarning) as caught, Store(tmp_path / "file", optional=True) as store:  # noqa: PT031
+        store.put_program(ENTRY)
+        assert store.program("wgpu", REF) is None
+    assert len(caught) == 1
+
+
+def test_listings_and_stats_describe_what_was_stored(tmp_path):
+    fill(tmp_path)
+    fill(tmp_path)
+    (model,) = cache.list_models(tmp_path)
+    assert (model.name, model.programs, model.cached, model.size_bytes) == ("[b]net", 2, 1, 256)
+    programs = cache.list_programs(tmp_path)
+    assert [(p.name, p.models) for p in programs] == [("add", ("[b]net",)), ("copy", ())]
+    size = database_in(tmp_path).stat().st_size
+    assert cache.stats(tmp_path) == cache.CacheStats(tmp_path, size, 1, 2, 2, 4, 2.0)
+
+
+def test_looking_at_a_missing_cache_does_not_create_it(tmp_path):
+    assert cache.list_models(tmp_path / "none") == []
+    assert cache.stats(tmp_path / "none").size_bytes == 0
+    assert cache.clear(tmp_path / "none").size_bytes == 0
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_clear_deletes_only_what_shadercache_wrote(tmp_path):
+    (tmp_path / "cache.db").write_text("someone else's")
+    fill(tmp_path)
+    assert cache.clear(tmp_path).size_bytes > 0
+    assert [path.name for path in tmp_path.iterdir()] == ["cache.db"]
+
+
+def _list_and_name_heavy_imports(folder):
+    return len(cache.list_programs(folder)), sorted(
+        {"moderngl", "wgpu", "numpy"} & set(sys.modules)
+    )
+
+
+def test_listing_loads_no_driver(tmp_path):
+    fill(tmp_path)
+    assert fresh(_list_and_name_heavy_imports, tmp_path) == [2, []]
+
+
+def test_an_argument_overrides_the_variable_which_overrides_the_default(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("SHADERCACHE_DIR", "")
+    assert cache.resolve_folder(None) == tmp_path / "shadercache"
+    monkeypatch.setenv("SHADERCACHE_DIR", str(tmp_path / "variable"))
+    assert cache.resolve_folder(None) == tmp_path / "variable"
+    assert cache.resolve_folder(tmp_path / "argument") == tmp_path / "argument"

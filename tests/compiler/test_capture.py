@@ -1,0 +1,150 @@
+"""Capture and restore on real drivers. Each call of `fresh` is one start of an application."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from shadercache.backends import open_backend
+from shadercache.cache import Store, stats
+from shadercache.compiler import Request
+from shadercache.compiler.compile_pass import CompilePass
+from shadercache.errors import CacheMissError
+from shadercache.programs import catalogue
+from tests.backends.fresh_process import fresh
+from tests.backends.tiny_shaders import ADD, scaling
+from tests.compiler.witness import Witness
+
+BACKENDS = ["wgpu", "moderngl"]
+pytestmark = pytest.mark.slow
+
+# The same machine code as ADD, from other text.
+TWIN = replace(ADD, name="twin", wgsl=ADD.wgsl.replace("addend", "offset"))
+SHADERS = {shader.name: shader for shader in (ADD, TWIN, scaling(2), scaling(3))}
+
+
+def provide(backend, folder, shaders, *, workers=0, here=True, may_compile=True):
+    request = Request(backend, None, workers, progress=False)
+    with Store(Path(folder)) as store, CompilePass(store, request) as compiler:
+        compiler.anticipate()
+        compiler.open_here() if here else compiler.open_in_workers()
+        return compiler.provide(shaders, may_compile=may_compile)
+
+
+def _start(backend, folder, names, workers):
+    witness = Witness()
+    arrivals = provide(backend, folder, [SHADERS[name] for name in names], workers=workers)
+    return {
+        "origins": [arrival.origin for arrival in arrivals],
+        "reasons": [arrival.reason for arrival in arrivals],
+        "driver files": witness.driver_files(),
+        "workers": witness.processes_started,
+    }
+
+
+def whole_catalogue():
+    return list(dict.fromkeys([*catalogue("software"), *catalogue("hardware")]))
+
+
+def _restore_catalogue_backwards(backend, folder):
+    witness = Witness()
+    origins = {provide(backend, folder, [s])[0].origin for s in reversed(whole_catalogue())}
+    return sorted(origins), witness.driver_files()
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_program_of_the_catalogue_restored_alone_hits(backend, tmp_path):
+    provide(backend, tmp_path, whole_catalogue(), workers=2, here=False)
+    assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"], 0]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_program_that_shares_an_earlier_ones_code_hits_without_it(backend, workers, tmp_path):
+    cold = fresh(_start, backend, tmp_path, ["add", "twin"], workers)
+    assert cold["origins"] == ["compiled", "compiled"]
+    assert cold["workers"] == workers
+    warm = fresh(_start, backend, tmp_path, ["twin"], 2)
+    assert warm == {"origins": ["disk"], "reasons": [None], "driver files": 0, "workers": 0}
+
+
+def swap_machine_code(folder):
+    """Leave an entry that is sound, but holds code that the driver will not ask for."""
+    with Store(folder) as store:
+        (victim,), (donor,) = store.programs("scale_2"), store.programs("scale_3")
+        store.put_program(replace(victim, files=donor.files))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_entry_that_the_driver_ignores_is_reported_as_compiled_and_heals(backend, tmp_path):
+    provide(backend, tmp_path, [scaling(2), scaling(3)], workers=1, here=False)
+    swap_machine_code(tmp_path)
+    stale = fresh(_start, backend, tmp_path, ["scale_2"], 1)
+    assert stale["reasons"] == ["the driver did not accept the cached machine code"]
+    assert stale["driver files"] > 0
+    healed = fresh(_start, backend, tmp_path, ["scale_2"], 1)
+    assert (healed["origins"], healed["driver files"]) == (["disk"], 0)
+
+
+def test_workers_alone_also_find_and_heal_such_an_entry(tmp_path):
+    def origins():
+        arrivals = provide("moderngl", tmp_path, [scaling(2), scaling(3)], workers=1, here=False)
+        return [arrival.origin for arrival in arrivals]
+
+    origins()
+    swap_machine_code(tmp_path)
+    assert origins() == ["compiled", "disk"]
+    assert origins() == ["disk", "disk"]
+    assert (stats(tmp_path).hits, stats(tmp_path).misses) == (3, 3)
+
+
+def _start_with_two_folders(first, second):
+    return [provide("moderngl", folder, [ADD])[0].origin for folder in (first, second)]
+
+
+def test_a_program_already_in_memory_still_fills_another_folder(tmp_path):
+    assert fresh(_start_with_two_folders, tmp_path / "a", tmp_path / "b") == ["compiled", "memory"]
+    warm = fresh(_start, "moderngl", tmp_path / "b", ["add"], 0)
+    assert (warm["origins"], warm["driver files"]) == (["disk"], 0)
+
+
+def _start_on_an_unknown_driver(folder):
+    from shadercache.backends import selection
+
+    survey = selection._survey("moderngl")
+    adapters = [replace(a, device=replace(a.device, driver="Acme 1")) for a in survey.adapters]
+    selection._survey = lambda backend: replace(survey, adapters=adapters)
+    (arrival,) = provide("moderngl", folder, [ADD])
+    return arrival.report(open_backend("moderngl").device).status
+
+
+def test_a_driver_that_cannot_be_captured_is_reported_as_primed(tmp_path):
+    assert fresh(_start_on_an_unknown_driver, tmp_path) == "compiled"
+    assert fresh(_start_on_an_unknown_driver, tmp_path) == "primed"
+    with Store(tmp_path) as store:
+        assert [(entry.primed, entry.files) for entry in store.programs()] == [(True, {})]
+
+
+def _start_after_the_host(folder):
+    import moderngl
+
+    context = moderngl.create_context(standalone=True, backend="egl")
+    with pytest.raises(CacheMissError, match="started it first"):
+        provide("moderngl", folder, [ADD], may_compile=False)
+    return provide("moderngl", folder, [ADD])[0].origin, context.error
+
+
+def test_no_hit_is_claimed_when_the_host_started_the_driver(tmp_path):
+    provide("moderngl", tmp_path, [ADD], workers=1, here=False)
+    assert fresh(_start_after_the_host, tmp_path) == ["compiled", "GL_NO_ERROR"]
+    assert fresh(_start, "moderngl", tmp_path, ["add"], 0)["origins"] == ["disk"]
+
+
+def _compile_in_workers_only(folder):
+    provide("auto", folder, [ADD], workers=1, here=False)
+    return sorted({"moderngl", "wgpu"} & set(sys.modules))
+
+
+def test_workers_spare_their_parent_a_device(tmp_path):
+    assert fresh(_compile_in_workers_only, tmp_path) == []
