@@ -1,0 +1,91 @@
+"""Recognises the operators that exporters spell out: GELU, swish, hard swish and layer norm."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shadercache.graph.folding import drop_unused
+from shadercache.graph.model import Array, Graph, Node
+
+Pattern: TypeAlias = str | float | tuple[Any, ...]
+"""A name that stands for any value, a scalar constant, or an operator and its operands."""
+
+_GAUSS = ("Add", ("Erf", ("Div", "x", math.sqrt(2))), 1.0)
+_RELU6 = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
+_CENTRED = ("Sub", "x", ("RowMean", "x"))
+_SQUARES = (("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED))
+
+_IDIOMS: list[tuple[str, tuple[Any, ...]]] = [
+    ("Gelu", ("Mul", ("Mul", "x", _GAUSS), 0.5)),
+    ("Gelu", ("Mul", ("Mul", "x", 0.5), _GAUSS)),
+    ("Gelu", ("Mul", "x", ("Mul", _GAUSS, 0.5))),
+    ("HardSwish", ("Div", ("Mul", "x", _RELU6), 6.0)),
+    ("HardSwish", ("Mul", "x", ("Div", _RELU6, 6.0))),
+    ("Swish", ("Mul", "x", ("Sigmoid", "x"))),
+    *(
+        ("LayerNormalization", ("Div", _CENTRED, ("Sqrt", ("Add", ("RowMean", each), "epsilon"))))
+        for each in _SQUARES
+    ),
+]
+
+
+def recognise_idioms(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
+    """Replace each idiom's last node. Its other nodes go too, unless something else reads them."""
+    matcher = _Matcher(graph)
+    nodes = tuple(
+        matcher.replacement(node) if is_float(node.outputs[0]) else node for node in graph.nodes
+    )
+    return drop_unused(replace(graph, nodes=nodes))
+
+
+class _Matcher:
+    def __init__(self, graph: Graph) -> None:
+        self._constants: Mapping[str, Array] = graph.constants
+        self._producers = {node.outputs[0]: self._canonical(node) for node in graph.nodes}
+
+    def replacement(self, node: Node) -> Node:
+        for op, pattern in _IDIOMS:
+            if pattern[0] != node.op:
+                continue
+            for found in self._matches(pattern, node.outputs[0], {}):
+                x = found.pop("x")
+                attributes = {key: self._scalar(name) for key, name in found.items()}
+                if None not in attributes.values():
+                    return Node(op, (x,), node.outputs, attributes, node.name)
+        return node
+
+    def _canonical(self, node: Node) -> Node:
+        """A mean over the last axis, whichever opset wrote it, is a `RowMean`."""
+        if node.op == "ReduceMean" and node.attributes.get("keepdims", 1):
+            axes = node.attributes.get("axes", self._constants.get(node.input(1), ()))
+            if np.ravel(axes).tolist() == [-1]:
+                return Node("RowMean", node.inputs[:1], node.outputs)
+        return node
+
+    def _scalar(self, name: str) -> float | None:
+        # Even a constant of shape (1,) could change the rank of the result.
+        value = self._constants.get(name)
+        return float(value) if value is not None and value.ndim == 0 else None
+
+    def _matches(
+        self, pattern: Pattern, name: str, found: dict[str, str]
+    ) -> Iterator[dict[str, str]]:
+        if isinstance(pattern, str):
+            if found.get(pattern, name) == name:
+                yield found | {pattern: name}
+        elif isinstance(pattern, float):
+            value = self._scalar(name)
+            if value is not None and math.isclose(value, pattern, rel_tol=1e-6):
+                yield found
+        elif (node := self._producers.get(name)) and node.op == pattern[0]:
+            orders = (
+                [node.inputs, node.inputs[::-1]] if node.op in ("Add", "Mul") else [node.inputs]
+            )
+            for operands in (order for order in orders if len(order) == len(pattern) - 1):
+                ways = [found]
+                for part, operand in zip(pattern[1:], operands, strict=True):
+                    ways = [more for way in ways for more in self._matches(part, operand, way)]
+                yield from ways

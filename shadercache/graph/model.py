@@ -1,0 +1,52 @@
+"""A model's graph. Operators, attributes and axis orders are ONNX's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output of a model.
+
+    An open axis is its name, or `None`. `shape` is `None` if the model does not state a rank.
+    """
+
+    name: str
+    dtype: DType
+    shape: tuple[int | str | None, ...] | None
+
+
+@dataclass(frozen=True)
+class Node:
+    op: str
+    inputs: tuple[str, ...]
+    """An optional input or output that is left out has an empty name."""
+    outputs: tuple[str, ...]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+
+    def input(self, position: int) -> str:
+        return self.inputs[position] if position < len(self.inputs) else ""
+
+    def __str__(self) -> str:
+        return f"{self.op} node {self.name or self.outputs[0]!r}"
+
+
+@dataclass(frozen=True)
+class Graph:
+    name: str
+    digest: str
+    """A hash of the model's content, external data included."""
+    opset: int
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    nodes: tuple[Node, ...]
+    """Each after those whose outputs it reads."""
+    constants: Mapping[str, Array]

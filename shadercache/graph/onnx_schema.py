@@ -1,0 +1,37 @@
+"""ONNX's protobuf messages, without `import onnx`, which takes about a second."""
+
+import sys
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+@cache
+def _messages() -> ModuleType:
+    if imported := sys.modules.get("onnx.onnx_ml_pb2"):
+        return imported
+    package = find_spec("onnx")
+    assert package
+    spec = PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)
+    assert spec
+    assert spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def parse_model(content: bytes) -> "ModelProto | None":
+    """The message, or `None` if `content` is not a whole model."""
+    from google.protobuf.message import DecodeError
+
+    try:
+        message: ModelProto = _messages().ModelProto.FromString(content)
+    except DecodeError:
+        return None
+    # A file cut between two fields still parses. The operator sets come after the graph.
+    return message if message.HasField("graph") and message.opset_import else None

@@ -1,0 +1,84 @@
+"""ONNX's element types, and its tensors as arrays."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph.model import Array, DType
+
+if TYPE_CHECKING:
+    from onnx import TensorProto
+
+# Each type, and the field that holds it when the tensor has no raw bytes.
+_TYPES = {
+    1: ("float32", "float_data"),
+    2: ("uint8", "int32_data"),
+    3: ("int8", "int32_data"),
+    4: ("uint16", "int32_data"),
+    5: ("int16", "int32_data"),
+    6: ("int32", "int32_data"),
+    7: ("int64", "int64_data"),
+    9: ("bool", "int32_data"),
+    10: ("float16", "int32_data"),
+    11: ("float64", "double_data"),
+    12: ("uint32", "uint64_data"),
+    13: ("uint64", "uint64_data"),
+}
+_OTHER_TYPES = {0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16"}
+_EXTERNAL = 1
+
+
+def dtype_of(code: int, owner: str) -> DType:
+    if code not in _TYPES:
+        name = _OTHER_TYPES.get(code, f"number {code}")
+        raise UnsupportedModelError(f"{owner} has the element type {name}, which is not supported")
+    return np.dtype(_TYPES[code][0])
+
+
+class TensorReader:
+    """Reads tensors, and shows `on_external` every byte that comes from another file."""
+
+    def __init__(self, folder: Path | None, on_external: Callable[[bytes], None]) -> None:
+        self._folder = folder
+        self._on_external = on_external
+
+    def read(self, tensor: "TensorProto") -> Array:
+        owner = f"the tensor {tensor.name!r}"
+        dtype = dtype_of(tensor.data_type, owner)
+        shape = tuple(tensor.dims)
+        nbytes = math.prod(shape) * dtype.itemsize
+        if tensor.data_location == _EXTERNAL:
+            content = self._external(tensor, owner)
+        elif tensor.HasField("raw_data"):
+            content = tensor.raw_data
+        else:
+            values = np.array(getattr(tensor, _TYPES[tensor.data_type][1]))
+            content = values.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
+        if len(content) != nbytes or min(shape, default=0) < 0:
+            raise ModelError(
+                f"{owner} has {len(content):,} bytes, which is not {dtype} of shape {shape}"
+            )
+        return np.frombuffer(content, dtype).reshape(shape)
+
+    def _external(self, tensor: "TensorProto", owner: str) -> bytes:
+        where = {entry.key: entry.value for entry in tensor.external_data}
+        location = Path(where.get("location", ""))
+        problem = f"{owner} is stored in {str(location)!r}"
+        if self._folder is None:
+            raise ModelError(f"{problem}; load the model by its path, so that this can be found")
+        # Judged by name: a model hub's cache links each file to a folder elsewhere.
+        if location.anchor or ".." in location.parts:
+            raise ModelError(f"{problem}, outside the model's folder")
+        try:
+            path = self._folder / location
+            with path.open("rb") as file:
+                file.seek(int(where.get("offset", 0)))
+                content = file.read(min(int(where.get("length", -1)), path.stat().st_size))
+        except (OSError, ValueError) as error:
+            raise ModelError(f"{problem}, which cannot be read: {error}") from error
+        self._on_external(content)
+        return content

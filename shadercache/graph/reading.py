@@ -1,0 +1,71 @@
+"""From a path, bytes or a protobuf message to a graph."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from shadercache.errors import ModelError
+from shadercache.graph.model import Graph
+from shadercache.graph.onnx_reader import read_onnx
+from shadercache.graph.onnx_schema import parse_model
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
+
+_PROTOBUF_LIMIT = 2**31
+_EXPORT = "export it to ONNX first"
+_LOOKALIKES = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    b"<": "an HTML page; the download gave a web page instead of the file",
+    b"PK\x03\x04": f"a PyTorch checkpoint or another zip archive; {_EXPORT}",
+    b"\x80": f"a PyTorch checkpoint or another pickle; {_EXPORT}",
+    b"\x89HDF": f"a Keras or other HDF5 file; {_EXPORT}",
+    b"GGUF": f"a GGUF file; {_EXPORT}",
+    b"\x1f\x8b": "a gzip archive; unpack it first",
+    b"{": "JSON text",
+}
+
+
+def read_model(model: ModelSource) -> Graph:
+    if isinstance(model, str | os.PathLike):
+        path = Path(model)
+        return _read(_file_bytes(path), path.name, path.parent)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return _read(bytes(model), "<bytes>", None)
+    if type(model).__name__ == "ModelProto":
+        return _read(model.SerializeToString(), model.graph.name or "<model>", None)
+    raise ModelError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+
+
+def _file_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size >= _PROTOBUF_LIMIT:
+            raise ModelError(f"{str(path)!r} is not an ONNX model: those are smaller than 2 GiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read the model {str(path)!r}: {error.strerror}") from error
+
+
+def _read(content: bytes, name: str, folder: Path | None) -> Graph:
+    message = parse_model(content)
+    if message is None:
+        raise ModelError(f"{name!r} is not a readable ONNX model: {_describe(content)}")
+    return read_onnx(message, content, name, folder)
+
+
+def _describe(content: bytes) -> str:
+    if not content:
+        return "it is empty"
+    if content[4:8] == b"TFL3":
+        return "it looks like a TFLite model"
+    if content[8:10] == b'{"':
+        return f"it looks like safetensors weights, which hold no graph; {_EXPORT}"
+    if content[0] == 0x08:  # ONNX's first field, the format version
+        return f"it starts like one, but is truncated or damaged ({len(content):,} bytes)"
+    start = content[:256].removeprefix(b"\xef\xbb\xbf").lstrip()
+    for signature, description in _LOOKALIKES.items():
+        if start.startswith(signature):
+            return f"it looks like {description}"
+    return f"it starts with {content[:16]!r}"

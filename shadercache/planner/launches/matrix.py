@@ -1,0 +1,115 @@
+"""Launches of the matrix core, and the layout of its weights."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from shadercache.graph import Array
+from shadercache.planner.launches import LOOP_LIMIT
+from shadercache.planner.launches.elementwise import scalar
+from shadercache.planner.launches.epilogue import Epilogue
+from shadercache.planner.launches.window import Window, spatial_vector
+from shadercache.planner.tensor import Tensor
+from shadercache.programs import Program
+from shadercache.programs.kernels import MATRIX
+from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
+
+Weights = TypeVar("Weights", Array, Tensor)
+
+_PANEL = 16
+_MOST_CHANNELS = LOOP_LIMIT
+
+
+def panels(weights: Weights, spatial_axes: int = 0) -> Weights:
+    """From (*batch, *taps, channels, columns) to (*batch, panel, *taps, channels, 16).
+
+    Channels are padded with zeros to a multiple of four. Constant weights are stored in this order,
+    so that a thread reads them in one sweep; computed ones are only viewed in it.
+    """
+    *outer, channels, columns = weights.shape
+    shape = (*outer, round_up(channels, 4), round_up(columns, _PANEL))
+    padded = _padded(weights, shape).reshape((*shape[:-1], shape[-1] // _PANEL, _PANEL))
+    order = list(range(len(shape) + 1))
+    order.insert(len(outer) - spatial_axes, order.pop(-2))
+    return padded.transpose(order)
+
+
+def _padded(weights: Weights, shape: tuple[int, ...]) -> Weights:
+    corner = tuple(map(slice, weights.shape))
+    if isinstance(weights, np.ndarray):
+        if weights.shape == shape:
+            return weights
+        array = np.zeros(shape, weights.dtype)
+        array[corner] = weights
+        return array
+    offsets = (weights.offset, *weights.strides[:-1])
+    if weights.shape == shape and weights.strides[-1] == 1 and not any(n % _PANEL for n in offsets):
+        return weights
+    tensor = weights.new(shape)
+    # Spare columns give results that are never stored, so only spare channels need their zeros.
+    if (channels := weights.shape[-2]) < shape[-2]:
+        tensor.narrow(-2, channels, shape[-2]).assign(scalar(weights, 0))
+    tensor[corner].assign(weights)
+    return tensor
+
+
+def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Epilogue) -> None:
+    """Fill `y`, of (*batch, images, *spatial, columns), from `x`, whose last axis is channels.
+
+    Both are in rows. `weights` are panels, and the bias has the shape (*batch, columns).
+    """
+    if not y.size:
+        return
+    tape = y.tape
+    batch = y.ndim - len(window.taps) - 2
+    rows = math.prod(y.shape[batch:-1])
+    program = _tile_for(y, rows)
+    row_blocks = tape.workgroups(program, ceil_div(rows, int(program.choice[0])))
+    channels = x.shape[-1]
+    most_taps = LOOP_LIMIT // (ceil_div(min(channels, _MOST_CHANNELS), 4) + 1)
+    pieces = [
+        (first_channel, *piece)
+        for first_channel in range(0, channels, _MOST_CHANNELS)
+        for piece in window.pieces(most_taps)
+    ]
+    # The kernel counts in its own elements: four floats of a tensor, sixteen of the weights.
+    y_strides = [stride // 4 for stride in y.strides]
+    x_strides = [stride // 4 for stride in x.strides]
+    weight_strides = [stride // _PANEL for stride in weights.strides]
+    bias = epilogue.bias
+    bias_strides = [stride // 4 for stride in bias.strides] if bias else [0] * batch
+    strides = list(zip(y_strides, x_strides, weight_strides, bias_strides, strict=False))
+    batch_axes = collapse([(y.shape[axis], strides[axis]) for axis in reversed(range(batch))])
+
+    for (first_channel, box, piece), target, finish in epilogue.chain(pieces, y.storage):
+        weights_at = weights[(slice(None),) * (batch + 1) + box].offset if box else weights.offset
+        origin = (
+            y.offset // 4,
+            (x.offset + first_channel) // 4,
+            weights_at // _PANEL + first_channel * weight_strides[-2],
+            bias.offset // 4 if bias else 0,
+        )
+        products, scalars = walk(batch_axes, origin)
+        scalars |= piece.scalars(x.shape[batch:-1], y.shape[batch:-1])
+        scalars |= finish.scalars()
+        scalars |= {
+            "y_strides": spatial_vector(y_strides[batch:-1], 0),
+            "x_strides": spatial_vector(x_strides[batch:-1], 0),
+            "weight_strides": spatial_vector(
+                [weight_strides[-2], *weight_strides[batch + 1 : -2]], 0
+            ),
+            "panel_stride": weight_strides[batch],
+            "panels": weights.shape[batch],
+            "rows": rows,
+            "row_blocks": row_blocks,
+            "depth": min(channels - first_channel, _MOST_CHANNELS),
+            "columns": y.shape[-1],
+        }
+        arrays = (target, x.storage, weights.storage, *finish.arrays(x.storage))
+        tape.launch(program, arrays, scalars, products * row_blocks * weights.shape[batch])
+
+
+def _tile_for(y: Tensor, rows: int) -> Program:
+    """Four rows a thread do twice the work of one in a given time, if they have rows to fill."""
+    return MATRIX[1 if y.tape.workgroups(MATRIX[1], rows) <= 2 else 4]

@@ -1,0 +1,63 @@
+"""Launches of the reduction kernel."""
+
+import math
+from collections.abc import Collection
+
+from shadercache.planner.launches.elementwise import scalar
+from shadercache.planner.tensor import Tensor
+from shadercache.programs import opcodes
+from shadercache.programs.kernels import REDUCE
+from shadercache.uniforms.strides import ceil_div, collapse
+
+# Short chunks give a long reduction many threads, and keep its rounding error small.
+_CHUNK = 256
+_IDENTITIES = {"Sum": 0.0, "Prod": 1.0, "Max": -math.inf, "Min": math.inf}
+
+
+def reduce(op: str, x: Tensor, axes: Collection[int]) -> Tensor:
+    """Sum, Mean, Prod, Max or Min. The reduced axes stay, with size 1."""
+    shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(x.shape))
+    if not x.size:
+        return scalar(x, _IDENTITIES.get(op, math.nan)).broadcast(shape)
+    order = x.memory_order()
+    kept = [axis for axis in order if shape[axis] > 1]
+    outer = [shape[axis] for axis in kept]
+    extent = x.size // math.prod(outer)
+    lines = x.transpose(kept + [axis for axis in order if axis not in kept]).reshape(
+        (*outer, extent)
+    )
+    op, scale = ("Sum", 1 / extent) if op == "Mean" else (op, 1.0)
+
+    across_lanes = not (kept and lines.strides[-2] == 1)
+    y = (lines if across_lanes else lines.move_axis(-1, -2)).in_rows()
+    y = _reduce_chunks(op, y, scale, across_lanes)
+    while y.shape[-2] > 1:
+        y = _reduce_chunks(op, y, scale, across_lanes=False)
+
+    strides = dict(zip(kept, y.strides if across_lanes else (*y.strides[:-2], 1), strict=False))
+    return y.view(shape, tuple(strides.get(axis, 0) for axis in range(x.ndim)))
+
+
+def _reduce_chunks(op: str, x: Tensor, scale: float, across_lanes: bool) -> Tensor:
+    """From (..., extent, width) to (..., chunks, width); across lanes, there is no width in `x`."""
+    axis = x.ndim - (1 if across_lanes else 2)
+    extent, stride = x.shape[axis], x.strides[axis]
+    width, chunk = (1, 4 * _CHUNK) if across_lanes else (x.shape[-1], _CHUNK)
+    chunks = ceil_div(extent, chunk)
+    y = x.new((*x.shape[:axis], chunks, width), row_axes=1)
+    axes = [
+        (ceil_div(width, 4), (4, 4, 0)),
+        (chunks, (y.strides[axis], chunk * stride, chunk)),
+        *((x.shape[a], (y.strides[a], x.strides[a], 0)) for a in reversed(range(axis))),
+    ]
+    scalars = {
+        "opcode": opcodes("reduce")[op],
+        "identity": _IDENTITIES[op],
+        "scale": scale if chunks == 1 else 1.0,
+        "extent": extent,
+        "chunk": chunk,
+        "stride": 4 if across_lanes else stride,
+        "across_lanes": across_lanes,
+    }
+    x.tape.walk(REDUCE[()], (y.storage, x.storage), collapse(axes), (0, x.offset), scalars)
+    return y

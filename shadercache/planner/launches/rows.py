@@ -1,0 +1,45 @@
+"""Launches of the kernels that summarise each row and then rewrite it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shadercache.planner.launches import LOOP_LIMIT
+from shadercache.planner.tape import Storage
+from shadercache.planner.tensor import Tensor
+from shadercache.programs import Program
+from shadercache.uniforms.strides import ceil_div, collapse
+
+_CHUNK = LOOP_LIMIT // 2
+
+
+def rewrite_rows(
+    program: Program, x: Tensor, scalars: Mapping[str, Any], arrays: Sequence[Storage | None] = ()
+) -> Tensor:
+    """A row is the last axis of `x`."""
+    y = x.new(x.shape, row_axes=1)
+    if not x.size:
+        return y
+    x = x.in_rows()
+    width = x.shape[-1]
+    chunks = ceil_div(width, _CHUNK)
+
+    def launch(target: Tensor, chunk_stride: int, summaries: Tensor, only_summarise: bool) -> None:
+        axes = [(chunks, (chunk_stride, _CHUNK, _CHUNK, 0))] + [
+            (x.shape[a], (target.strides[a], x.strides[a], 0, summaries.strides[a]))
+            for a in reversed(range(x.ndim - 1))
+        ]
+        x.tape.walk(
+            program,
+            (target.storage, x.storage, summaries.storage, *[each or x.storage for each in arrays]),
+            collapse(axes),
+            (0, x.offset),
+            {"width": width, "chunk": _CHUNK, "chunks": chunks, "only_summarise": only_summarise}
+            | dict(scalars),
+        )
+
+    summaries = x
+    if chunks > 1:
+        summaries = x.new((*x.shape[:-1], chunks, 4))
+        launch(summaries, 4, x, only_summarise=True)
+    launch(y, _CHUNK, summaries, only_summarise=False)
+    return y

@@ -1,0 +1,99 @@
+"""Matrix products."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from shadercache.graph import Node
+from shadercache.graph.activations import NO_ACTIVATION, Activation
+from shadercache.planner.launches.elementwise import apply, scalar
+from shadercache.planner.launches.epilogue import Epilogue, residual_for
+from shadercache.planner.launches.matrix import multiply, panels
+from shadercache.planner.launches.window import Window
+from shadercache.planner.operators.registry import Packing, Use, operator
+from shadercache.planner.tensor import Tensor, broadcast_shapes
+from shadercache.programs import Program
+from shadercache.programs.kernels import ARITHMETIC, MATRIX
+from shadercache.uniforms.strides import Shape
+
+
+def product_programs(use: Use) -> Iterator[Program]:
+    yield from MATRIX
+    if use.node.input(3):
+        yield from ARITHMETIC
+
+
+def with_residual(
+    shape: Shape,
+    residual: Tensor | None,
+    activation: Activation,
+    compute: Callable[[Tensor | None, Activation], Tensor],
+) -> Tensor:
+    """A fused Add may turn out to broadcast the product itself. Then it runs on its own."""
+    if residual is None or broadcast_shapes(shape, residual.shape) == shape:
+        return compute(residual and residual.broadcast(shape), activation)
+    return apply("Add", compute(None, NO_ACTIVATION), residual, activation=activation)
+
+
+def _pack(node: Node, shape: Shape) -> Packing | None:
+    if len(shape) < 2 or 0 in shape:
+        return None
+    return Packing(replace(node, attributes={**node.attributes, "packed_from": shape}), panels)
+
+
+@operator("MatMul", product_programs, pack=_pack)
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    activation: Activation = NO_ACTIVATION,
+    packed_from: Shape | None = None,
+) -> Tensor:
+    b_shape = packed_from or b.shape
+    if not (a.shape and b_shape) or a.shape[-1] != b_shape[-2:][0]:
+        raise ValueError(f"the shapes {a.shape} and {b_shape} cannot be multiplied")
+    batch = broadcast_shapes(a.shape[:-2], b_shape[:-2])
+    shape = batch + a.shape[-2:-1] + b_shape[-2:][1:]
+    depth, columns = a.shape[-1], math.prod(b_shape[-2:][1:])
+    if len(b_shape) <= 2:
+        batch, x = (), a.reshape((math.prod(a.shape[:-1]), depth))
+    else:
+        x = a.reshape((1, depth)) if a.ndim == 1 else a
+    rows = x.shape[-2]
+    if not depth:
+        x, b = scalar(a, 0).broadcast((rows, 1)), scalar(a, 0).broadcast((1, columns))
+    weights = b if packed_from else panels(b.reshape((depth, 1)) if b.ndim == 1 else b)
+    weights = weights.broadcast(batch + weights.shape[-3:])
+    x = x.in_rows().broadcast(batch + x.shape[-2:])
+
+    def compute(residual: Tensor | None, activation: Activation) -> Tensor:
+        y = x.new((*batch, rows, columns), row_axes=1)
+        added = residual and residual_for(y, residual.reshape(y.shape))
+        multiply(y, x, weights, Window(), Epilogue(bias, added, activation))
+        return y.reshape(shape)
+
+    return with_residual(shape, residual, activation, compute)
+
+
+@operator("Gemm", [*MATRIX, *ARITHMETIC])
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    if (a.ndim, b.ndim) != (2, 2):
+        raise ValueError(f"the shapes {a.shape} and {b.shape} are not both matrices")
+    y = matmul(a.transpose((1, 0)) if transA else a, b.transpose((1, 0)) if transB else b)
+    y = _scaled(y, alpha)
+    return y if c is None else apply("Add", y, _scaled(c, beta).broadcast(y.shape))
+
+
+def _scaled(x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1 else apply("Mul", x, scalar(x, factor))

@@ -1,0 +1,82 @@
+"""Where lowering an operator writes down its launches and the storage that they use."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shadercache.device import DeviceClass, Launch, Limits
+from shadercache.graph import Array
+from shadercache.programs import Program, shader_of
+from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
+
+# A software driver pays for every thread and index, so its threads take many steps.
+# A GPU wants many threads that read neighbouring addresses.
+_RUN: dict[DeviceClass, int] = {"software": 16, "hardware": 1}
+
+
+@dataclass(eq=False, slots=True)
+class Storage:
+    """Memory for one tensor and its views. Storages that are never alive together share a buffer."""
+
+    nbytes: int
+    weight: str | None = None
+
+
+class Tape:
+    def __init__(
+        self, device_class: DeviceClass, limits: Limits, programs: Container[Program]
+    ) -> None:
+        self.device_class = device_class
+        self.run = _RUN[device_class]
+        self._limits = limits
+        self._programs = programs
+        self.launches: list[Launch[Storage]] = []
+        self.literals: dict[Storage, Array] = {}
+        self.node: object = None
+        """The node being lowered."""
+        self.faults: list[str] = []
+        self.fault_word = Storage(16)
+
+    def allocate(self, elements: int) -> Storage:
+        nbytes = 4 * round_up(elements or 1, 4)
+        if nbytes > (limit := self._limits.binding_bytes):
+            raise ValueError(
+                f"it needs a tensor of {nbytes / 2**20:,.1f} MiB, and this device's limit for one "
+                f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch"
+            )
+        return Storage(nbytes)
+
+    def fault(self, cause: str) -> int:
+        """The code by which a launch of the current node reports `cause`."""
+        self.faults.append(f"the {self.node} met {cause}")
+        self.literals.setdefault(self.fault_word, np.zeros(1, np.int32))
+        return len(self.faults)
+
+    def launch(
+        self, program: Program, arrays: Sequence[Storage], scalars: dict[str, Any], workgroups: int
+    ) -> None:
+        assert program in self._programs, f"the {self.node} did not declare {program.name}"
+        if workgroups:
+            scalars["workgroups"] = workgroups
+            parameters = program.kernel.parameters.pack(scalars)
+            shader = shader_of(program, self.device_class)
+            self.launches.append(Launch(shader, tuple(arrays), parameters, workgroups))
+
+    def workgroups(self, program: Program, threads: int) -> int:
+        return ceil_div(threads, program.kernel.lanes(self.device_class))
+
+    def walk(
+        self,
+        program: Program,
+        arrays: Sequence[Storage],
+        axes: Sequence[Axis],
+        origin: Sequence[int],
+        scalars: Mapping[str, Any],
+        run: int = 1,
+    ) -> None:
+        """Launch a kernel whose threads walk `axes`."""
+        threads, way = walk(axes, origin, run)
+        way.update(scalars)
+        self.launch(program, arrays, way, self.workgroups(program, threads))
