@@ -108,7 +108,7 @@ def precompile(
 
 
 def _as_list(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:
-    if isinstance(models, str | bytes | bytearray | memoryview) or not isinstance(models, Iterable):
+    if isinstance(models, str | bytes | bytearray) or not isinstance(models, Iterable):
         return [models]
     return list(models)
 

@@ -4,13 +4,9 @@ import ctypes
 import os
 import threading
 
-import pytest
-
 from shadercache.backends import open_backend
 from tests.backends.fresh_process import fresh, run_fresh
 from tests.backends.tiny_shaders import ADD, scaling
-
-BACKENDS = ["wgpu", "moderngl"]
 
 
 def _c_environment():
@@ -25,7 +21,6 @@ def _open_and_compare_environments(backend):
     return (dict(os.environ), _c_environment()) == before
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_device_leaves_no_variable_message_or_file_behind(backend, tmp_path):
     outcome = run_fresh(
         _open_and_compare_environments,
@@ -46,7 +41,6 @@ def _use_a_context_around_ours(backend):
     return buffer.read().decode(), moderngl.get_context() is context
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_the_hosts_gl_context_stays_current(backend):
     assert fresh(_use_a_context_around_ours, backend) == ["host's own bytes", True]
 

@@ -11,11 +11,11 @@ from tests.backends.tiny_shaders import ADD, BROKEN, add, scaling
 VALUES = np.array([1, 2, 3, 4], np.float32)
 
 
-@pytest.fixture(params=["wgpu", "moderngl"])
-def gpu(request):
-    backend = open_backend(request.param)
-    backend.build(ADD)
-    return backend
+@pytest.fixture
+def gpu(backend):
+    opened = open_backend(backend)
+    opened.build(ADD)
+    return opened
 
 
 def floats(content):

@@ -16,7 +16,6 @@ from tests.backends.fresh_process import fresh
 from tests.backends.tiny_shaders import ADD, scaling
 from tests.compiler.witness import Witness
 
-BACKENDS = ["wgpu", "moderngl"]
 pytestmark = pytest.mark.slow
 
 # The same machine code as ADD, from other text.
@@ -53,13 +52,11 @@ def _restore_catalogue_backwards(backend, folder):
     return sorted(origins), witness.driver_files()
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_each_program_of_the_catalogue_restored_alone_hits(backend, tmp_path):
     provide(backend, tmp_path, whole_catalogue(), workers=2, here=False)
     assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"], 0]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_program_that_shares_an_earlier_ones_code_hits_without_it(backend, workers, tmp_path):
     cold = fresh(_start, backend, tmp_path, ["add", "twin"], workers)
@@ -76,7 +73,6 @@ def swap_machine_code(folder):
         store.put_program(replace(victim, files=donor.files))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_an_entry_that_the_driver_ignores_is_reported_as_compiled_and_heals(backend, tmp_path):
     provide(backend, tmp_path, [scaling(2), scaling(3)], workers=1, here=False)
     swap_machine_code(tmp_path)
