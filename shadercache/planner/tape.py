@@ -18,7 +18,7 @@ _RUN: dict[DeviceClass, int] = {"software": 16, "hardware": 1}
 
 @dataclass(eq=False, slots=True)
 class Storage:
-    """Memory for one tensor and its views. Storages that are never alive together share a buffer."""
+    """Memory for one tensor and its views. Those never alive together share a buffer."""
 
     nbytes: int
     weight: str | None = None

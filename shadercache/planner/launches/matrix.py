@@ -28,7 +28,7 @@ def panels(weights: Weights, spatial_axes: int = 0) -> Weights:
     so that a thread reads them in one sweep; computed ones are only viewed in it.
     """
     *outer, channels, columns = weights.shape
-    shape = (*outer, round_up(channels, 4), round_up(columns, _PANEL))
+    shape: tuple[int, ...] = (*outer, round_up(channels, 4), round_up(columns, _PANEL))
     padded = _padded(weights, shape).reshape((*shape[:-1], shape[-1] // _PANEL, _PANEL))
     order = list(range(len(shape) + 1))
     order.insert(len(outer) - spatial_axes, order.pop(-2))

@@ -50,7 +50,7 @@ def sweep(
                 [0, *[n // 4 for n in weights.strides[:-1]]], 0
             )
             bias_at = finish.bias.offset if finish.bias else 0
-            scalars["origin"] += (weights[box].offset // 4, bias_at // 4)
+            scalars["origin"] = (0, x.offset // 4, weights[box].offset // 4, bias_at // 4)
         arrays = (target, x.storage, weights.storage, *finish.arrays(x.storage))
         tape.launch(program, arrays, scalars, quads * tape.workgroups(program, strips))
 

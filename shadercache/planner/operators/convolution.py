@@ -33,7 +33,7 @@ from shadercache.uniforms.strides import Shape, ceil_div
 def _filter_panels(weights: Weights, group: int, transposed: bool) -> Weights:
     """From ONNX's (filters, channels, *taps), or (channels, filters, *taps) if transposed."""
     grouped = weights.reshape((group, weights.shape[0] // group, *weights.shape[1:]))
-    taps = range(3, len(grouped.shape))
+    taps: range = range(3, grouped.ndim)
     return panels(grouped.transpose((0, *taps, *((1, 2) if transposed else (2, 1)))), len(taps))
 
 
@@ -194,7 +194,7 @@ def _convolve(
     y = x.new((groups, images, *size, filters // groups), channels_last, row_axes=1)
     epilogue = Epilogue(
         bias and bias.reshape((groups, filters // groups)).in_rows(),
-        residual and residual_for(y, _by_group(residual, groups)),
+        residual_for(y, _by_group(residual, groups)) if residual else None,
         activation,
     )
     whole = (slice(None),) * 2
@@ -218,7 +218,7 @@ def _convolve_depthwise(
     y = x.new((shape[0], *shape[2:], shape[1]), row_axes=1)
     epilogue = Epilogue(
         bias and bias.reshape(shape[1:2]).in_rows(),
-        residual and residual_for(y, residual.move_axis(1, -1)),
+        residual_for(y, residual.move_axis(1, -1)) if residual else None,
         activation,
     )
     sweep(DEPTHWISE[()], y, x.move_axis(1, -1).in_rows(), weights, window, epilogue, {})

@@ -70,7 +70,7 @@ def matmul(
 
     def compute(residual: Tensor | None, activation: Activation) -> Tensor:
         y = x.new((*batch, rows, columns), row_axes=1)
-        added = residual and residual_for(y, residual.reshape(y.shape))
+        added = residual_for(y, residual.reshape(y.shape)) if residual else None
         multiply(y, x, weights, Window(), Epilogue(bias, added, activation))
         return y.reshape(shape)
 
@@ -85,8 +85,8 @@ def gemm(
     *,
     alpha: float = 1.0,
     beta: float = 1.0,
-    transA: int = 0,
-    transB: int = 0,
+    transA: int = 0,  # noqa: N803
+    transB: int = 0,  # noqa: N803
 ) -> Tensor:
     if (a.ndim, b.ndim) != (2, 2):
         raise ValueError(f"the shapes {a.shape} and {b.shape} are not both matrices")
