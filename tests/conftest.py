@@ -23,6 +23,7 @@ def private_caches(tmp_path_factory):
         # Downloaded models stay where they are from one run to the next.
         user_cache = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", f"{user_cache}/huggingface"))
+        patch.setenv("BENCH_DIR", os.environ.get("BENCH_DIR", f"{user_cache}/shadercache-bench"))
         patch.setenv("SHADERCACHE_DIR", str(tmp_path_factory.mktemp("shadercache")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("xdg")))
         yield

@@ -1,0 +1,7 @@
+"""Real models, their inputs and their right answers, for the benchmark and the tests."""
+
+from bench.models.inputs import Shape
+from bench.models.named import MODELS, RealModel
+from bench.models.reference import Reference, Tensors, mismatches
+
+__all__ = ["MODELS", "RealModel", "Reference", "Shape", "Tensors", "mismatches"]

@@ -1,0 +1,44 @@
+"""The right answer, which is that of ONNX Runtime's CPU provider, and how near to come."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+Tensors = Mapping[str, NDArray[Any]]
+
+_SHARE_OF_RANGE = 1e-3
+_FLOOR = 1e-5
+
+
+class Reference:
+    def __init__(self, model: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # With more, its idle threads spin on the cores that a software driver needs.
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.inputs = self._session.get_inputs()
+
+    def run(self, inputs: Tensors) -> Tensors:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, dict(inputs)), strict=True))
+
+
+def mismatches(actual: Tensors, expected: Tensors) -> list[str]:
+    """A sentence for each output that is wrong."""
+    if actual.keys() != expected.keys():
+        return [f"the outputs are {sorted(actual)}, not {sorted(expected)}"]
+    faults = {name: _fault(actual[name], expected[name]) for name in expected}
+    return [f"output {name!r} {fault}" for name, fault in faults.items() if fault]
+
+
+def _fault(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"is {actual.dtype} {actual.shape}, not {expected.dtype} {expected.shape}"
+    exact = expected.astype(np.float64)
+    error, allowed = np.abs(actual - exact).max(), _SHARE_OF_RANGE * np.ptp(exact) + _FLOOR
+    return None if error <= allowed else f"is off by {error:.2e}, where {allowed:.2e} is allowed"
