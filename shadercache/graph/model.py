@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 DType = np.dtype[Any]
 
+OPSETS = range(7, 30)
+
 
 @dataclass(frozen=True)
 class TensorInfo:
@@ -31,6 +33,7 @@ class Node:
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
+    opset: int = OPSETS[-1]
 
     def input(self, position: int) -> str:
         return self.inputs[position] if position < len(self.inputs) else ""
@@ -44,7 +47,6 @@ class Graph:
     name: str
     digest: str
     """A hash of the model's content, external data included."""
-    opset: int
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     nodes: tuple[Node, ...]

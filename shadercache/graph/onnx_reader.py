@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shadercache.errors import ModelError, UnsupportedModelError
-from shadercache.graph.model import Array, Graph, Node, TensorInfo
+from shadercache.graph.model import OPSETS, Array, Graph, Node, TensorInfo
 from shadercache.graph.onnx_tensors import TensorReader, dtype_of
 from shadercache.graph.ordering import in_order
 
 if TYPE_CHECKING:
     from onnx import AttributeProto, ModelProto, NodeProto, ValueInfoProto
 
-OPSETS = range(7, 30)
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _CONSTANT_TYPES = {
     "value": None,
@@ -34,15 +33,15 @@ def read_onnx(message: "ModelProto", content: bytes, name: str, folder: Path | N
     outputs = tuple(_tensor_info(value) for value in graph.output)
     if not outputs:
         raise ModelError(f"{name!r} has no outputs")
-    nodes = []
-    for node in (_node(each, tensors) for each in graph.node):
+    nodes, opset = [], _opset(message)
+    for node in (_node(each, tensors, opset) for each in graph.node):
         if (value := _constant(node)) is None:
             nodes.append(node)
         else:
             constants[node.outputs[0]] = value
     given = {*constants, *(value.name for value in inputs)}
     ordered = in_order(nodes, given, [value.name for value in outputs])
-    return Graph(name, digest.hexdigest(), _opset(message), inputs, outputs, ordered, constants)
+    return Graph(name, digest.hexdigest(), inputs, outputs, ordered, constants)
 
 
 def _opset(message: "ModelProto") -> int:
@@ -71,7 +70,7 @@ def _tensor_info(value: "ValueInfoProto") -> TensorInfo:
     return TensorInfo(value.name, dtype, shape if tensor.HasField("shape") else None)
 
 
-def _node(node: "NodeProto", tensors: TensorReader) -> Node:
+def _node(node: "NodeProto", tensors: TensorReader, opset: int) -> Node:
     op = node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
     if not (op.isascii() and op.isprintable()):
         op = repr(op)
@@ -79,7 +78,7 @@ def _node(node: "NodeProto", tensors: TensorReader) -> Node:
     if not outputs:
         raise ModelError(f"the {op} node {node.name!r} has no outputs")
     attributes = {each.name: _attribute(each, tensors) for each in node.attribute}
-    return Node(op, _without_trailing_gaps(list(node.input)), outputs, attributes, node.name)
+    return Node(op, _without_trailing_gaps(list(node.input)), outputs, attributes, node.name, opset)
 
 
 def _without_trailing_gaps(names: list[str]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from shadercache.planner.elements import FLOATS
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.steps import Step, choose_steps
 from shadercache.programs import Program, shader_of
-from shadercache.programs.kernels import COPY
+from shadercache.programs.kernels.movement import COPY
 
 
 @dataclass(frozen=True)

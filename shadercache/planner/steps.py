@@ -53,7 +53,7 @@ def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
                 raise Unsupported(objection)
             # After an unsupported node, types are unknown, and nothing more can be said.
             if all(name in dtypes for name in node.inputs if name):
-                steps.append(_step(node, operator, graph.opset, dtypes, on_host))
+                steps.append(_step(node, operator, dtypes, on_host))
         except Unsupported as reason:
             problems[f"{node.op} with {reason}"] += 1
     for output in graph.outputs:
@@ -70,10 +70,8 @@ def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
     return steps, dtypes
 
 
-def _step(
-    node: Node, operator: Operator, opset: int, dtypes: dict[str, DType], host: set[str]
-) -> Step:
-    keywords = operator.keywords(node, opset)
+def _step(node: Node, operator: Operator, dtypes: dict[str, DType], host: set[str]) -> Step:
+    keywords = operator.keywords(node)
     try:
         operator.signature.bind(*node.inputs, **keywords)
     except TypeError as error:

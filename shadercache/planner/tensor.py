@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from shadercache.graph.model import Array, DType
 from shadercache.planner.elements import for_device
 from shadercache.planner.tape import Storage, Tape
-from shadercache.programs.kernels import COPY
+from shadercache.programs.kernels.movement import COPY
 from shadercache.uniforms.strides import Axis, Shape, collapse, reshaped_strides, round_up
 
 

@@ -10,7 +10,7 @@ from shadercache.graph.model import DType
 from shadercache.planner.elements import INT64, spare_bits
 from shadercache.planner.tensor import Tensor, broadcast_shapes, empty, literal
 from shadercache.programs import Program, opcodes
-from shadercache.programs.kernels import ARITHMETIC, CAST, FUNCTION, INTEGER
+from shadercache.programs.kernels.elementwise import ARITHMETIC, CAST, FUNCTION, INTEGER
 from shadercache.uniforms.strides import ceil_div, collapse
 
 

@@ -1,7 +1,7 @@
 """Launches of the kernel that looks elements up by index."""
 
 from shadercache.planner.tensor import Tensor, axes_of
-from shadercache.programs.kernels import GATHER
+from shadercache.programs.kernels.movement import GATHER
 
 
 def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:

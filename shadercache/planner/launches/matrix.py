@@ -12,7 +12,7 @@ from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
-from shadercache.programs.kernels import MATRIX
+from shadercache.programs.kernels.windows import MATRIX
 from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
 
 Weights = TypeVar("Weights", Array, Tensor)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import opcodes
-from shadercache.programs.kernels import REDUCE
+from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.uniforms.strides import ceil_div, collapse
 
 # Short chunks give a long reduction many threads, and keep its rounding error small.

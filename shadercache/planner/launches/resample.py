@@ -6,7 +6,7 @@ from shadercache.graph import Array
 from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import apply
 from shadercache.planner.tensor import Tensor, literal
-from shadercache.programs.kernels import RESAMPLE
+from shadercache.programs.kernels.movement import RESAMPLE
 from shadercache.uniforms.strides import ceil_div, collapse
 
 

@@ -10,7 +10,7 @@ from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor, empty
 from shadercache.programs import Program
-from shadercache.programs.kernels import DEPTHWISE, POOL_INDICES
+from shadercache.programs.kernels.windows import DEPTHWISE, POOL_INDICES
 from shadercache.uniforms.strides import ceil_div
 
 _MOST_TAPS = LOOP_LIMIT // 2

@@ -26,7 +26,7 @@ from shadercache.planner.operators.matmul import product_programs, with_residual
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
-from shadercache.programs.kernels import DEPTHWISE, MATRIX
+from shadercache.programs.kernels.windows import DEPTHWISE, MATRIX
 from shadercache.uniforms.strides import Shape, ceil_div
 
 

@@ -12,7 +12,7 @@ from shadercache.planner.launches.elementwise import apply, cast, program_for, s
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program, opcodes
-from shadercache.programs.kernels import ARITHMETIC, CAST, FUNCTION
+from shadercache.programs.kernels.elementwise import ARITHMETIC, CAST, FUNCTION
 
 
 def _table_program(use: Use) -> list[Program]:

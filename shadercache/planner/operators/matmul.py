@@ -13,7 +13,8 @@ from shadercache.planner.launches.window import Window
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes
 from shadercache.programs import Program
-from shadercache.programs.kernels import ARITHMETIC, MATRIX
+from shadercache.programs.kernels.elementwise import ARITHMETIC
+from shadercache.programs.kernels.windows import MATRIX
 from shadercache.uniforms.strides import Shape
 
 

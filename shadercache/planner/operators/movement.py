@@ -6,7 +6,7 @@ from shadercache.planner.elements import ALL_TYPES, INT64
 from shadercache.planner.launches.gather import take
 from shadercache.planner.operators.registry import operator
 from shadercache.planner.tensor import Tensor
-from shadercache.programs.kernels import GATHER
+from shadercache.programs.kernels.movement import GATHER
 
 for _op, _view in VIEWS.items():
     operator(_op, types=ALL_TYPES)(_view)

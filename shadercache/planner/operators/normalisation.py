@@ -12,7 +12,8 @@ from shadercache.planner.launches.rows import rewrite_rows
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
-from shadercache.programs.kernels import ARITHMETIC, FUNCTION, LAYER_NORM, REDUCE, SOFTMAX
+from shadercache.programs.kernels.elementwise import ARITHMETIC, FUNCTION
+from shadercache.programs.kernels.reductions import LAYER_NORM, REDUCE, SOFTMAX
 
 
 def _softmax(logarithm: bool, x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:

@@ -13,7 +13,8 @@ from shadercache.planner.launches.window import MAX_SPATIAL_AXES, AutoPad, Windo
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor, literal
 from shadercache.programs import Program
-from shadercache.programs.kernels import CAST, POOL, POOL_INDICES
+from shadercache.programs.kernels.elementwise import CAST
+from shadercache.programs.kernels.windows import POOL, POOL_INDICES
 from shadercache.uniforms.strides import Shape
 
 

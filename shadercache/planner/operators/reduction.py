@@ -6,7 +6,7 @@ from shadercache.graph.views import Numbers, axes_in
 from shadercache.planner.launches.reduce import reduce
 from shadercache.planner.operators.registry import operator
 from shadercache.planner.tensor import Tensor
-from shadercache.programs.kernels import REDUCE
+from shadercache.programs.kernels.reductions import REDUCE
 
 
 def _reduce(

@@ -3,7 +3,7 @@
 Its positional parameters are the node's inputs, and its keywords the attributes. An input annotated
 as a `Tensor` is on the device; any other is a shape, axis or scale, and arrives as a numpy array.
 A `Literal` lists the supported values of an attribute. A function that asks for `opset` or
-`outputs` is given the model's opset or the number of the node's outputs.
+`outputs` is given the node's opset or the number of the node's outputs.
 """
 
 import inspect
@@ -65,8 +65,8 @@ class Operator:
             and {Tensor, View}.isdisjoint((parameter.annotation, *get_args(parameter.annotation)))
         )
 
-    def keywords(self, node: Node, opset: int) -> Mapping[str, Any]:
-        context = {"opset": opset, "outputs": len(node.outputs)}
+    def keywords(self, node: Node) -> Mapping[str, Any]:
+        context = {"opset": node.opset, "outputs": len(node.outputs)}
         wanted = {key: value for key, value in context.items() if key in self.signature.parameters}
         return {**node.attributes, **wanted}
 

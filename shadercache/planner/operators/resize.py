@@ -18,7 +18,8 @@ from shadercache.planner.launches.resample import resample
 from shadercache.planner.operators.registry import Unsupported, Use, operator
 from shadercache.planner.tensor import Tensor, literal
 from shadercache.programs import Program
-from shadercache.programs.kernels import ARITHMETIC, GATHER, RESAMPLE
+from shadercache.programs.kernels.elementwise import ARITHMETIC
+from shadercache.programs.kernels.movement import GATHER, RESAMPLE
 
 Mode = Literal["nearest", "linear", "cubic"]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]

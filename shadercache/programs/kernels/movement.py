@@ -1,0 +1,31 @@
+"""Kernels that move elements."""
+
+from shadercache.programs.kernel import Kernel
+from shadercache.programs.kernels.parts import FAULTS, FLOATS
+from shadercache.uniforms import I32
+from shadercache.uniforms.strides import WALK
+
+COPY = Kernel(
+    "copy",
+    body=["divide", "walk", "copy"],
+    writes={"y": "u32"},
+    reads={"x": "u32"},
+    scalars=WALK,
+)
+
+GATHER = Kernel(
+    "gather",
+    body=["divide", "walk", "fault", "gather"],
+    writes={"y": "u32", **FAULTS},
+    reads={"x": "u32", "indices": "i32"},
+    scalars={**WALK, "fault": I32, "extent": I32, "stride": I32},
+)
+
+
+RESAMPLE = Kernel(
+    "resample",
+    body=["divide", "walk", "resample"],
+    writes={"y": FLOATS},
+    reads={"x": FLOATS, "sources": "i32", "weights": "f32"},
+    scalars={**WALK, "taps": I32, "stride": I32},
+)

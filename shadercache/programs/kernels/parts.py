@@ -1,0 +1,12 @@
+"""What several families of kernels declare alike."""
+
+from shadercache.uniforms import F32, I32
+
+FLOATS = "vec4<f32>"
+WORDS = "vec4<u32>"
+ACTIVATION = {"activation": I32, "alpha": F32, "beta": F32}
+FAULTS = {"faults": "i32"}
+
+# llvmpipe runs eight lanes at a time. What all lanes of a workgroup read from one address costs a
+# scalar load, and anything else a gather, so these kernels give a workgroup one set of weights.
+ONE_VECTOR = 8
