@@ -1,0 +1,18 @@
+"""The commands, in the order and the groups that `--help` shows."""
+
+import typer
+
+from shadercache.cli import cache_commands, demo, model_commands
+
+app = typer.Typer(
+    help="Run neural networks on the GPU with no first-run freeze.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (demo.demo, model_commands.precompile, model_commands.check, model_commands.run):
+    app.command(rich_help_panel="Models")(command)
+for command in (cache_commands.ls, cache_commands.stats, cache_commands.clear):
+    app.command(rich_help_panel="Cache")(command)

@@ -1,0 +1,144 @@
+"""From `--input` and `--shape` to an array for each of a model's inputs."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from shadercache.cli.arrays import read_array
+from shadercache.cli.output import format_shape
+from shadercache.errors import InputError
+from shadercache.graph import Array, TensorInfo
+from shadercache.runtime.inputs import checked_inputs
+
+T = TypeVar("T")
+Shape = tuple[int, ...]
+
+_UNNAMED = ""
+# A sentence of ordinary length, and a picture that survives being halved six times.
+_EXAMPLE_EXTENT = 64
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    """What the user gave, by input name."""
+
+    arrays: Mapping[str, Array]
+    shapes: Mapping[str, Shape]
+
+    @classmethod
+    def parse(cls, files: Sequence[str], shapes: Sequence[str]) -> Self:
+        return cls(
+            {name: read_array(Path(file)) for name, file in _by_name("--input", files).items()},
+            {name: _parse_shape(text) for name, text in _by_name("--shape", shapes).items()},
+        )
+
+    def arrays_for(self, inputs: Sequence[TensorInfo], *, guess: bool = False) -> dict[str, Array]:
+        """The user's arrays, and random ones for the rest. `guess` settles axes left open."""
+        arrays = _assign("--input", self.arrays, inputs, unnamed_to=inputs[:1])
+        if _UNNAMED in self.arrays and len(inputs) != 1:
+            raise InputError(f"write --input NAME=FILE; the inputs are {_names(inputs)}")
+        random = [info for info in inputs if info.name not in arrays]
+        still_open = [info for info in random if _settle(info, {}) is None]
+        shapes = _assign("--shape", self.shapes, inputs, unnamed_to=still_open or random)
+        shapes |= {name: array.shape for name, array in arrays.items()}
+
+        axes = _named_axes(inputs, shapes)
+        generator = np.random.default_rng(0)
+        for info in random:
+            shape = shapes.get(info.name, _settle(info, axes))
+            if shape is None and guess:
+                shape = _example(info, axes)
+            if shape is not None:
+                arrays[info.name] = _random_array(info, shape, generator)
+        if unsettled := [info for info in random if info.name not in arrays]:
+            raise InputError(_ask_for_shapes(unsettled, axes))
+        return checked_inputs(arrays, inputs)
+
+
+def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for argument in arguments:
+        name, value = argument.split("=", 1) if "=" in argument else (_UNNAMED, argument)
+        if name in named:
+            raise InputError(f"{option} is given twice {f'for {name!r}' if name else 'unnamed'}")
+        named[name] = value
+    return named
+
+
+def _parse_shape(text: str) -> Shape:
+    if not re.fullmatch(r"\d{1,18}([,x]\d{1,18})*", text):
+        raise InputError(f"{text!r} is not a shape; write sizes with commas, such as 1,3,64,64")
+    return tuple(map(int, re.split("[,x]", text)))
+
+
+def _assign(
+    option: str,
+    given: Mapping[str, T],
+    inputs: Sequence[TensorInfo],
+    unnamed_to: Sequence[TensorInfo],
+) -> dict[str, T]:
+    named = {name: value for name, value in given.items() if name != _UNNAMED}
+    if unknown := sorted(named.keys() - {info.name for info in inputs}):
+        raise InputError(f"{option} names {unknown[0]!r}, but the inputs are {_names(inputs)}")
+    return {info.name: given[_UNNAMED] for info in unnamed_to if _UNNAMED in given} | named
+
+
+def _names(inputs: Sequence[TensorInfo]) -> list[str]:
+    return [info.name for info in inputs]
+
+
+def _named_axes(inputs: Sequence[TensorInfo], shapes: Mapping[str, Shape]) -> dict[str, int]:
+    """The sizes that known shapes give to named axes, so that a mask can follow its tokens."""
+    return {
+        axis: extent
+        for info in inputs
+        for axis, extent in zip(info.shape or (), shapes.get(info.name, ()), strict=False)
+        if isinstance(axis, str) and axis != "?"
+    }
+
+
+def _extents(info: TensorInfo, axes: Mapping[str, int]) -> list[int | None]:
+    declared = (None, None) if info.shape is None else info.shape
+    return [axes.get(axis) if isinstance(axis, str) else axis for axis in declared]
+
+
+def _settle(info: TensorInfo, axes: Mapping[str, int]) -> Shape | None:
+    return None if None in _extents(info, axes) else _example(info, axes)
+
+
+def _example(info: TensorInfo, axes: Mapping[str, int]) -> Shape:
+    """An open first axis is taken for the batch."""
+    return tuple(
+        (_EXAMPLE_EXTENT if position else 1) if extent is None else extent
+        for position, extent in enumerate(_extents(info, axes))
+    )
+
+
+def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> str:
+    lines = ["the model leaves some sizes open:"]
+    arguments = []
+    for info in inputs:
+        declared = "any shape" if info.shape is None else format_shape(info.shape)
+        lines.append(f"  {info.name!r}: {declared}")
+        arguments += ["--shape", f"{info.name}={format_shape(_example(info, axes))}"]
+    return "\n".join([*lines, "Choose them, for example by adding:", f"  {shlex.join(arguments)}"])
+
+
+def _random_array(info: TensorInfo, shape: Shape, generator: np.random.Generator) -> Array:
+    """Values that suit any model: nothing is masked, and no index is past the end of a table."""
+    name = info.name.lower()
+    try:
+        if "mask" in name and (info.dtype.kind != "f" or "attention" in name):
+            return np.ones(shape, info.dtype)
+        if info.dtype.kind == "f":
+            return generator.random(shape, np.float32).astype(info.dtype, copy=False)
+        if "type" in name or "segment" in name:  # some models know one type of token only
+            return np.zeros(shape, info.dtype)
+        return generator.integers(2, size=shape).astype(info.dtype, copy=False)
+    except (MemoryError, ValueError) as error:
+        raise InputError(f"input {info.name!r} of shape {shape} is too large: {error}") from error

@@ -1,0 +1,45 @@
+"""The options that several commands share. `None` leaves the choice to the library."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Models = Annotated[list[Path], Argument(metavar="MODEL...", help="ONNX files.")]
+Backend = Annotated[
+    Literal["auto", "wgpu", "moderngl"] | None,
+    Option(metavar="NAME", help="auto, wgpu or moderngl. Default: $SHADERCACHE_BACKEND, or auto."),
+]
+DeviceName = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Part of a device's name, or 'hardware'. Default: $SHADERCACHE_DEVICE, or the best.",
+    ),
+]
+CacheDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Default: $SHADERCACHE_DIR, or your user's cache folder."),
+]
+Workers = Annotated[
+    int | None,
+    Option(metavar="N", min=0, help="Processes to compile in; 0 for none. Default: one a core."),
+]
+InputFiles = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE.npy",
+        help="An input's values. Default: seeded random ones.",
+    ),
+]
+Shapes = Annotated[
+    list[str] | None,
+    Option(
+        "--shape",
+        metavar="[NAME=]1,3,64,64",
+        help="The shape of a random input. With no name, of every one that has open axes.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
