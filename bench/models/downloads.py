@@ -27,7 +27,14 @@ def from_wheel(package: str, version: str, member: str) -> Path:
     """A file from inside a wheel. The wheel is never installed."""
     folder = download_folder() / f"{package}-{version}"
     if not (folder / member).exists():
-        download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
+        download = [
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--only-binary=:all:",
+            "--dest",
+            str(folder),
+        ]
         subprocess.run(
             [sys.executable, "-m", "pip", *download, f"{package}=={version}"], check=True
         )

@@ -104,7 +104,7 @@ _MODELS = (
         fetch=partial(_ocr_file, "ch_ppocr_mobile_v2.0_cls_mobile"),
         inputs=lambda shape: {"x": inputs.text_both_ways_up(shape)},
         timed=(((1, 3, 48, 192), (2, 3, 48, 192)),),
-        shapes=tuple(product((1, 2, 3), (3,), (32, 48), (48, 65, 96, 131, 192))),
+        shapes=tuple(product((1, 2, 3), (3,), (33, 48), (48, 65, 96, 131, 192))),
     ),
 )
 MODELS = {model.name: model for model in _MODELS}

@@ -21,7 +21,7 @@ def resnet18(weights: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:
     layers.nodes.append(helper.make_node("Gemm", [x, "fc.weight", "fc.bias"], ["logits"], transB=1))
 
     used = {name for node in layers.nodes for name in node.input}
-    picture = ["batch", 3, "height", "width"]
+    picture = ("batch", 3, "height", "width")
     graph = helper.make_graph(
         layers.nodes,
         "resnet18",
