@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler import CompileReport, Request
-from shadercache.compiler.compile_pass import CompilePass, count
+from shadercache.compiler.compile_pass import Arrival, CompilePass, count
 from shadercache.device import Device, class_of
 from shadercache.runtime.settings import resolve_request
 
@@ -87,24 +87,54 @@ def precompile(
     so the caller may fork afterwards. The arguments are those of `load`, but an unusable cache
     folder raises `CacheError`.
     """
-    started = time.perf_counter()
     request = resolve_request(backend, device, workers, progress)
+    return _compile_ahead(request, cache_dir, partial(_provide_models, _as_list(models)))
+
+
+def precompile_catalogue(
+    *,
+    backend: BackendChoice | None = None,
+    device: Device | str | None = None,
+    cache_dir: CacheDir = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> CompileReport:
+    """Like `precompile`, for every program that any supported model can need on this device."""
+    request = resolve_request(backend, device, workers, progress)
+    return _compile_ahead(request, cache_dir, _provide_catalogue)
+
+
+def _compile_ahead(
+    request: Request, cache_dir: CacheDir, provide: Callable[[CompilePass, Device], list[Arrival]]
+) -> CompileReport:
+    started = time.perf_counter()
     with Store(resolve_folder(cache_dir)) as store, CompilePass(store, request) as compiler:
         compiler.anticipate(at_least=1)
-        from shadercache.graph import read_model
-        from shadercache.planner import prepare
+        device = compiler.open_in_workers() if request.workers else compiler.open_here().device
+        _mention_software(request, device)
+        reports = tuple(arrival.report(device) for arrival in provide(compiler, device))
+    return CompileReport(device, time.perf_counter() - started, reports)
 
-        graphs = map(read_model, _as_list(models))
-        plans = [(graph.name, graph.digest, prepare(graph)) for graph in graphs]
-        chosen = compiler.open_in_workers() if request.workers else compiler.open_here().device
-        _mention_software(request, chosen)
-        needs = [prepared.shaders(class_of(chosen)) for _, _, prepared in plans]
-        shaders = list(dict.fromkeys(shader for needed in needs for shader in needed))
-        arrivals = dict(zip(shaders, compiler.provide(shaders), strict=True))
-        for (name, digest, _), needed in zip(plans, needs, strict=True):
-            compiler.remember(name, digest, [arrivals[shader].program for shader in needed])
-    reports = tuple(arrival.report(chosen) for arrival in arrivals.values())
-    return CompileReport(chosen, time.perf_counter() - started, reports)
+
+def _provide_models(
+    models: list[ModelSource], compiler: CompilePass, device: Device
+) -> list[Arrival]:
+    from shadercache.graph import read_model
+    from shadercache.planner import prepare
+
+    graphs = map(read_model, models)
+    needs = [(g.name, g.digest, prepare(g).shaders(class_of(device))) for g in graphs]
+    shaders = list(dict.fromkeys(shader for _, _, needed in needs for shader in needed))
+    arrivals = dict(zip(shaders, compiler.provide(shaders), strict=True))
+    for name, digest, needed in needs:
+        compiler.remember(name, digest, [arrivals[shader].program for shader in needed])
+    return list(arrivals.values())
+
+
+def _provide_catalogue(compiler: CompilePass, device: Device) -> list[Arrival]:
+    from shadercache.programs import catalogue
+
+    return compiler.provide(catalogue(class_of(device)))
 
 
 def _as_list(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:

@@ -10,8 +10,11 @@ from shadercache.backends import open_backend
 from shadercache.cache import Store, stats
 from shadercache.compiler import Request
 from shadercache.compiler.compile_pass import CompilePass
+from shadercache.compiler.resident import open_resident
+from shadercache.device import class_of
 from shadercache.errors import CacheMissError
 from shadercache.programs import catalogue
+from shadercache.runtime.loading import precompile_catalogue
 from tests.backends.fresh_process import fresh
 from tests.backends.tiny_shaders import ADD, scaling
 from tests.compiler.witness import Witness
@@ -42,19 +45,20 @@ def _start(backend, folder, names, workers):
     }
 
 
-def whole_catalogue():
-    return list(dict.fromkeys([*catalogue("software"), *catalogue("hardware")]))
-
-
 def _restore_catalogue_backwards(backend, folder):
+    """The driver's folder is emptied after each program, so none can lean on another's files."""
     witness = Witness()
-    origins = {provide(backend, folder, [s])[0].origin for s in reversed(whole_catalogue())}
-    return sorted(origins), witness.driver_files()
+    with Store(Path(folder)) as store:
+        gpu = open_resident(store, Request(backend, None, 0, progress=False)).backend
+    shaders = reversed(catalogue(class_of(gpu.device)))
+    origins = [provide(backend, folder, [shader])[0].origin for shader in shaders]
+    return origins, witness.driver_files()
 
 
 def test_each_program_of_the_catalogue_restored_alone_hits(backend, tmp_path):
-    provide(backend, tmp_path, whole_catalogue(), workers=2, here=False)
-    assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"], 0]
+    report = precompile_catalogue(backend=backend, cache_dir=tmp_path, workers=2)
+    assert report.compiled == len(catalogue(class_of(report.device)))
+    assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"] * report.compiled, 0]
 
 
 @pytest.mark.parametrize("workers", [0, 1])
