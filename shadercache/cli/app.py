@@ -1,5 +1,7 @@
 """The commands, in the order and the groups that `--help` shows."""
 
+from collections.abc import Callable
+
 import typer
 
 from shadercache.cli import cache_commands, demo, model_commands
@@ -12,7 +14,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (demo.demo, model_commands.precompile, model_commands.check, model_commands.run):
-    app.command(rich_help_panel="Models")(command)
-for command in (cache_commands.ls, cache_commands.stats, cache_commands.clear):
-    app.command(rich_help_panel="Cache")(command)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Models": [demo.demo, model_commands.precompile, model_commands.check, model_commands.run],
+    "Cache": [cache_commands.ls, cache_commands.stats, cache_commands.clear],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
