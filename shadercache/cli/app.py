@@ -1,7 +1,5 @@
 """The commands, in the order and the groups that `--help` shows."""
 
-from collections.abc import Callable
-
 import typer
 
 from shadercache.cli import cache_commands, demo, model_commands
@@ -14,10 +12,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Models": [demo.demo, model_commands.precompile, model_commands.check, model_commands.run],
-    "Cache": [cache_commands.ls, cache_commands.stats, cache_commands.clear],
-}
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
+app.command(rich_help_panel="Models")(demo.demo)
+app.command(rich_help_panel="Models")(model_commands.precompile)
+app.command(rich_help_panel="Models")(model_commands.check)
+app.command(rich_help_panel="Models")(model_commands.run)
+app.command(rich_help_panel="Cache")(cache_commands.ls)
+app.command(rich_help_panel="Cache")(cache_commands.stats)
+app.command(rich_help_panel="Cache")(cache_commands.clear)
