@@ -1,7 +1,10 @@
 """Plain records that the layers share: a device, its limits, a shader and a launch."""
 
+import os
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
+
+from shadercache.errors import DeviceError
 
 DeviceClass = Literal["software", "hardware"]
 BufferT = TypeVar("BufferT")
@@ -18,7 +21,18 @@ class Device:
 
 
 def class_of(device: Device) -> DeviceClass:
-    return "software" if device.software else "hardware"
+    """Which kernels the device runs. Either class is correct anywhere, and may be forced."""
+    match os.environ.get("SHADERCACHE_KERNELS"):
+        case None | "":
+            return "software" if device.software else "hardware"
+        case "software":
+            return "software"
+        case "hardware":
+            return "hardware"
+        case other:
+            raise DeviceError(
+                f'SHADERCACHE_KERNELS is {other!r}; set it to "software" or "hardware", or unset it'
+            )
 
 
 @dataclass(frozen=True)

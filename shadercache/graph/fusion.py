@@ -50,7 +50,7 @@ class _Fuser:
             return None
         weights = weights.T if attributes.get("transB") else weights
         inputs = [node.inputs[0], self._add(attributes.get("alpha", 1) * weights, node)]
-        if node.input(2):
+        if node.input(2) and attributes.get("beta", 1):
             bias = self._per_channel(node.input(2), weights.shape[1], rank=2, axis=1)
             if bias is None:
                 return None

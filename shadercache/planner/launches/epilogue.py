@@ -1,6 +1,7 @@
 """What the matrix and depthwise kernels do to a sum before they store it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from shadercache.graph.activations import NO_ACTIVATION, Activation
@@ -27,25 +28,25 @@ class Epilogue(NamedTuple):
         return self.bias.storage if self.bias else stand_in, self.residual or stand_in
 
     def chain(
-        self, pieces: Sequence[Piece], result: Storage
-    ) -> Iterator[tuple[Piece, Storage, "Epilogue"]]:
+        self, pieces: Sequence[Piece], result: Tensor
+    ) -> Iterator[tuple[Piece, Tensor, "Epilogue"]]:
         """For a sum in several launches: where each piece goes, and what it adds.
 
         Each takes the one before as its residual. The first has the bias, the last the activation.
         """
         bias, residual = self.bias, self.residual
         for piece in pieces[:-1]:
-            partial = Storage(result.nbytes)
+            partial = _alike(result)
             yield piece, partial, Epilogue(bias, residual)
-            bias, residual = None, partial
+            bias, residual = None, partial.storage
         yield pieces[-1], result, Epilogue(bias, residual, self.activation)
 
 
 def residual_for(y: Tensor, residual: Tensor) -> Storage:
     """`residual` in the layout of the new tensor `y`."""
     view = residual.broadcast(y.shape)
-    if view.is_laid_out_like(y):
-        return view.storage
-    return (
-        Tensor(y.tape, Storage(y.storage.nbytes), y.dtype, y.shape, y.strides).assign(view).storage
-    )
+    return (view if view.is_laid_out_like(y) else _alike(y).assign(view)).storage
+
+
+def _alike(y: Tensor) -> Tensor:
+    return replace(y, storage=Storage(y.storage.nbytes))

@@ -19,6 +19,8 @@ Weights = TypeVar("Weights", Array, Tensor)
 
 _PANEL = 16
 _MOST_CHANNELS = LOOP_LIMIT
+_SMALLEST_BINDING = 2**25
+"""In floats, as WebGPU guarantees it."""
 
 
 def panels(weights: Weights, spatial_axes: int = 0) -> Weights:
@@ -54,6 +56,19 @@ def _padded(weights: Weights, shape: tuple[int, ...]) -> Weights:
     return tensor
 
 
+def slabs_of(x: Tensor, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Cut a product along its depth, where padding would take the weights past a binding."""
+    *batch, depth, columns = weights.shape
+    channel = max(1, math.prod(batch) * round_up(columns, _PANEL))
+    thickness = max(4, _SMALLEST_BINDING // channel // 4 * 4)
+    if depth <= thickness:
+        return [(x, weights)]
+    return [
+        (x.narrow(-1, start, start + thickness), weights.narrow(-2, start, start + thickness))
+        for start in range(0, depth, thickness)
+    ]
+
+
 def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Epilogue) -> None:
     """Fill `y`, of (*batch, images, *spatial, columns), from `x`, whose last axis is channels.
 
@@ -82,7 +97,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
     strides = list(zip(y_strides, x_strides, weight_strides, bias_strides, strict=False))
     batch_axes = collapse([(y.shape[axis], strides[axis]) for axis in reversed(range(batch))])
 
-    for (first_channel, box, piece), target, finish in epilogue.chain(pieces, y.storage):
+    for (first_channel, box, piece), target, finish in epilogue.chain(pieces, y):
         weights_at = weights[(slice(None),) * (batch + 1) + box].offset if box else weights.offset
         origin = (
             y.offset // 4,
@@ -106,7 +121,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
             "depth": min(channels - first_channel, _MOST_CHANNELS),
             "columns": y.shape[-1],
         }
-        arrays = (target, x.storage, weights.storage, *finish.arrays(x.storage))
+        arrays = (target.storage, x.storage, weights.storage, *finish.arrays(x.storage))
         tape.launch(program, arrays, scalars, products * row_blocks * weights.shape[batch])
 
 

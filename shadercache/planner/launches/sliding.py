@@ -33,7 +33,7 @@ def sweep(
     quads = ceil_div(y.shape[-1], 4)
     strips = math.prod(y.shape[:-2]) * ceil_div(y.shape[-2], 4)
     stride, dilation = window.stride[-1], window.dilation[-1]
-    for (box, piece), target, finish in epilogue.chain(list(window.pieces(_MOST_TAPS)), y.storage):
+    for (box, piece), target, finish in epilogue.chain(list(window.pieces(_MOST_TAPS)), y):
         taps = piece.taps[-1]
         scalars = piece.scalars(x.shape[:-1], y.shape[:-1]) | {
             "y_strides": spatial_vector([n // 4 for n in y.strides[:-1]], 0),
@@ -51,7 +51,7 @@ def sweep(
             )
             bias_at = finish.bias.offset if finish.bias else 0
             scalars["origin"] = (0, x.offset // 4, weights[box].offset // 4, bias_at // 4)
-        arrays = (target, x.storage, weights.storage, *finish.arrays(x.storage))
+        arrays = (target.storage, x.storage, weights.storage, *finish.arrays(x.storage))
         tape.launch(program, arrays, scalars, quads * tape.workgroups(program, strips))
 
 

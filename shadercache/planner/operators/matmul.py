@@ -8,7 +8,7 @@ from shadercache.graph import Node
 from shadercache.graph.activations import NO_ACTIVATION, Activation
 from shadercache.planner.launches.elementwise import apply, scalar
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
-from shadercache.planner.launches.matrix import multiply, panels
+from shadercache.planner.launches.matrix import multiply, panels, slabs_of
 from shadercache.planner.launches.window import Window
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes
@@ -65,14 +65,15 @@ def matmul(
     rows = x.shape[-2]
     if not depth:
         x, b = scalar(a, 0).broadcast((rows, 1)), scalar(a, 0).broadcast((1, columns))
-    weights = b if packed_from else panels(b.reshape((depth, 1)) if b.ndim == 1 else b)
-    weights = weights.broadcast(batch + weights.shape[-3:])
     x = x.in_rows().broadcast(batch + x.shape[-2:])
+    slabs = [(x, b)] if packed_from else slabs_of(x, b.reshape((depth, 1)) if b.ndim == 1 else b)
 
     def compute(residual: Tensor | None, activation: Activation) -> Tensor:
         y = x.new((*batch, rows, columns), row_axes=1)
         added = residual_for(y, residual.reshape(y.shape)) if residual else None
-        multiply(y, x, weights, Window(), Epilogue(bias, added, activation))
+        for (left, right), target, finish in Epilogue(bias, added, activation).chain(slabs, y):
+            weights = right if packed_from else panels(right)
+            multiply(target, left, weights.broadcast(batch + weights.shape[-3:]), Window(), finish)
         return y.reshape(shape)
 
     return with_residual(shape, residual, activation, compute)
@@ -89,11 +90,11 @@ def gemm(
     transA: int = 0,  # noqa: N803
     transB: int = 0,  # noqa: N803
 ) -> Tensor:
-    if (a.ndim, b.ndim) != (2, 2):
-        raise ValueError(f"the shapes {a.shape} and {b.shape} are not both matrices")
-    y = matmul(a.transpose((1, 0)) if transA else a, b.transpose((1, 0)) if transB else b)
-    y = _scaled(y, alpha)
-    return y if c is None else apply("Add", y, _scaled(c, beta).broadcast(y.shape))
+    if b.ndim != 2:
+        raise ValueError(f"its second operand, of shape {b.shape}, is not a matrix")
+    a = a.move_axis(-1, -2) if transA and a.ndim > 1 else a
+    y = _scaled(matmul(a, b.move_axis(-1, -2) if transB else b), alpha)
+    return apply("Add", y, _scaled(c, beta).broadcast(y.shape)) if c and beta else y
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:

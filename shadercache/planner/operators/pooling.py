@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shadercache.planner.elements import FLOAT, FLOATS, INT64
-from shadercache.planner.launches.elementwise import cast
+from shadercache.planner.launches.elementwise import apply, cast, program_for, scalar
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.sliding import locate_maxima, sweep
 from shadercache.planner.launches.window import MAX_SPATIAL_AXES, AutoPad, Window, slide
@@ -76,6 +76,29 @@ def average_pool(
         before, until = (np.clip(-((starts - end) // dilation), 0, taps) for end in (low, high))
         counts.append(np.maximum(until - before, 1))
     return _pool(x, window, size, literal(x.tape, np.concatenate(counts[::-1], dtype=np.float32)))
+
+
+@operator("LpPool", [*POOL, program_for("Pow", FLOAT), program_for("Mul", FLOAT)])
+def lp_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Sequence[int] | None = None,
+    p: int = 2,
+    pads: Sequence[int] | None = None,
+    strides: Sequence[int] | None = None,
+) -> Tensor:
+    if p <= 0:
+        raise ValueError(f"its p is {p}, which gives no norm")
+    window, size, _ = slide(
+        x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
+    )
+    ones = literal(x.tape, np.ones(sum(size) + MAX_SPATIAL_AXES, np.float32))
+    magnitudes = apply("Max", x, apply("Mul", x, scalar(x, -1)))
+    sums = _pool(apply("Pow", magnitudes, scalar(x, p)), window, size, ones)
+    return apply("Pow", sums, scalar(x, 1 / p))
 
 
 def _pool(x: Tensor, window: Window, size: Shape, counts: Tensor | None) -> Tensor:

@@ -35,6 +35,6 @@ LAYER_NORM = Kernel(
     body=["divide", "walk", "floats", "layer_norm", "rows"],
     writes={"y": FLOATS},
     reads={"x": FLOATS, "summaries": FLOATS, "scale": FLOATS, "bias": FLOATS},
-    scalars={**_ROWS, "epsilon": F32, "has_scale": I32, "has_bias": I32},
+    scalars={**_ROWS, "epsilon": F32, "uncentred": I32, "has_scale": I32, "has_bias": I32},
     software_lanes=ONE_VECTOR,
 )

@@ -5,7 +5,7 @@ fn summarise(at: i32, width: i32) -> vec4<f32> {
     for (var quad: i32 = 0; 4 * quad < width; quad++) {
         sum += select(ZERO, x[at + quad], 4 * quad + LANE < vec4<i32>(width));
     }
-    let mean: f32 = total(sum) / f32(width);
+    let mean: f32 = select(total(sum) / f32(width), 0.0, params.uncentred != 0);
     var squares: vec4<f32> = ZERO;
     for (var quad: i32 = 0; 4 * quad < width; quad++) {
         let deviation: vec4<f32> = x[at + quad] - mean;
