@@ -6,16 +6,11 @@ from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
-from safetensors.numpy import load_file
-
-from bench.models import inputs
-from bench.models.downloads import from_graph, from_hub, from_wheel
+from bench.models import inputs, minilm, resnet
+from bench.models.downloads import from_graph, from_wheel
 from bench.models.inputs import Shape
 from bench.models.reference import Tensors
-from bench.models.resnet import resnet18
 from shadercache.cli.demo_network import segmentation_network
-
-_MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -51,17 +46,6 @@ def _selfie(name: str, height: int, width: int) -> RealModel:
     )
 
 
-@cache
-def _resnet_file() -> Path:
-    weights = load_file(from_hub("timm/resnet18.a1_in1k", "model.safetensors"))
-    return from_graph("resnet18", resnet18(weights))
-
-
-@cache
-def _minilm_vocabulary() -> list[str]:
-    return from_hub(_MINILM, "vocab.txt").read_text(encoding="utf-8").split("\n")
-
-
 def _ocr_file(name: str) -> Path:
     return from_wheel("rapidocr", "3.10.0", f"rapidocr/models/{name}.onnx")
 
@@ -71,7 +55,7 @@ _MODELS = (
     _selfie("selfie-landscape", 144, 256),
     RealModel(
         "resnet18",
-        fetch=_resnet_file,
+        fetch=resnet.fetch,
         inputs=lambda shape: {"pixels": inputs.imagenet_astronaut(shape)},
         timed=(((1, 3, 224, 224), (2, 3, 224, 224)),),
         shapes=tuple(product((1, 2, 3), (3,), (32, 45), (32, 33, 50, 64, 71))),
@@ -79,8 +63,8 @@ _MODELS = (
     ),
     RealModel(
         "minilm",
-        fetch=cache(partial(from_hub, _MINILM, "onnx/model.onnx")),
-        inputs=lambda shape: inputs.sentences(shape, _minilm_vocabulary()),
+        fetch=minilm.fetch,
+        inputs=minilm.inputs,
         timed=(((1, 8), (1, 17)), ((1, 128), (1, 137))),
         shapes=tuple(product((1, 2, 3), (1, 2, 3, 5, 8, 12, 16, 17, 31, 40))),
         most_programs=12,

@@ -1,59 +1,44 @@
-"""ResNet-18 as an ONNX graph, from weights that are published without one."""
+"""ResNet-18, from timm's weights."""
 
-from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
-from typing import Any
+from pathlib import Path
 
-import onnx
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
+from safetensors.numpy import load_file
+
+from bench.models.building import GraphBuilder
+from bench.models.downloads import from_graph, from_hub
 
 
-def resnet18(weights: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:
+@cache
+def fetch() -> Path:
     """Batch normalisation is left in, so that folding it is the runtime's job."""
-    layers = _Layers(weights)
-    x = layers.add("Relu", [layers.convolve("pixels", "conv1", "bn1", stride=2)])
-    x = layers.add("MaxPool", [x], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    net = _ResNet(load_file(from_hub("timm/resnet18.a1_in1k", "model.safetensors")))
+    x = net.add("Relu", net.convolve("pixels", "conv1", "bn1", stride=2))
+    x = net.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage, block in product((1, 2, 3, 4), (0, 1)):
         stride = 2 if stage > 1 and block == 0 else 1
-        x = layers.residual_block(x, f"layer{stage}.{block}", stride)
-    x = layers.add("Flatten", [layers.add("GlobalAveragePool", [x])])
-    layers.nodes.append(helper.make_node("Gemm", [x, "fc.weight", "fc.bias"], ["logits"], transB=1))
-
-    used = {name for node in layers.nodes for name in node.input}
-    picture = ("batch", 3, "height", "width")
-    graph = helper.make_graph(
-        layers.nodes,
-        "resnet18",
-        [helper.make_tensor_value_info("pixels", TensorProto.FLOAT, picture)],
-        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 1000])],
-        [numpy_helper.from_array(weights[name], name) for name in sorted(used & weights.keys())],
-    )
-    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+        x = net.residual_block(x, f"layer{stage}.{block}", stride)
+    x = net.add("Flatten", net.add("GlobalAveragePool", x))
+    net.add("Gemm", x, "fc.weight", "fc.bias", output="logits", transB=1)
+    inputs = {"pixels": (TensorProto.FLOAT, ("batch", 3, "height", "width"))}
+    outputs = {"logits": (TensorProto.FLOAT, ("batch", 1000))}
+    return from_graph("resnet18", net.model("resnet18", inputs, outputs))
 
 
-class _Layers:
-    def __init__(self, weights: Mapping[str, NDArray[Any]]) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self._weights = weights
-
-    def add(self, operator: str, inputs: Sequence[str], **attributes: Any) -> str:
-        output = f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
+class _ResNet(GraphBuilder):
     def convolve(self, x: str, convolution: str, norm: str, stride: int) -> str:
         kernel = f"{convolution}.weight"
-        padding = self._weights[kernel].shape[-1] // 2
-        x = self.add("Conv", [x, kernel], strides=[stride] * 2, pads=[padding] * 4)
-        statistics = [
-            f"{norm}.{part}" for part in ("weight", "bias", "running_mean", "running_var")
-        ]
-        return self.add("BatchNormalization", [x, *statistics])
+        size = self.weights[kernel].shape[-1]
+        window = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
+        x = self.add("Conv", x, kernel, **window)
+        parts = ("weight", "bias", "running_mean", "running_var")
+        return self.add("BatchNormalization", x, *(f"{norm}.{part}" for part in parts))
 
     def residual_block(self, x: str, name: str, stride: int) -> str:
-        y = self.add("Relu", [self.convolve(x, f"{name}.conv1", f"{name}.bn1", stride)])
+        y = self.add("Relu", self.convolve(x, f"{name}.conv1", f"{name}.bn1", stride))
         y = self.convolve(y, f"{name}.conv2", f"{name}.bn2", stride=1)
         if stride > 1:
             x = self.convolve(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-        return self.add("Relu", [self.add("Add", [y, x])])
+        return self.add("Relu", self.add("Add", y, x))
