@@ -34,6 +34,8 @@ class Node:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
     opset: int = OPSETS[-1]
+    within: str = ""
+    """The operator whose definition this node is part of, if any."""
 
     def input(self, position: int) -> str:
         return self.inputs[position] if position < len(self.inputs) else ""
@@ -52,3 +54,7 @@ class Graph:
     nodes: tuple[Node, ...]
     """Each after those whose outputs it reads."""
     constants: Mapping[str, Array]
+    files: tuple[str, ...] = ()
+    """The external data that was read, relative to the model's folder."""
+    fixed_inputs: tuple[str, ...] = ()
+    """The constants that the file also lists as inputs."""

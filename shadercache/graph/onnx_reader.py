@@ -41,7 +41,8 @@ def read_onnx(message: "ModelProto", content: bytes, name: str, folder: Path | N
             constants[node.outputs[0]] = value
     given = {*constants, *(value.name for value in inputs)}
     ordered = in_order(nodes, given, [value.name for value in outputs])
-    return Graph(name, digest.hexdigest(), inputs, outputs, ordered, constants)
+    files = tuple(sorted(tensors.files))
+    return Graph(name, digest.hexdigest(), inputs, outputs, ordered, constants, files)
 
 
 def _opset(message: "ModelProto") -> int:

@@ -45,6 +45,7 @@ class TensorReader:
     def __init__(self, folder: Path | None, on_external: Callable[[bytes], None]) -> None:
         self._folder = folder
         self._on_external = on_external
+        self.files: set[str] = set()
 
     def read(self, tensor: "TensorProto") -> Array:
         owner = f"the tensor {tensor.name!r}"
@@ -81,4 +82,5 @@ class TensorReader:
         except (OSError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)
+        self.files.add(str(location))
         return content

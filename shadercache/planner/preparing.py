@@ -7,7 +7,7 @@ import numpy as np
 
 from shadercache.device import DeviceClass, Shader
 from shadercache.graph import Array, Graph
-from shadercache.graph.folding import fold_constants
+from shadercache.graph.folding import drop_unused, fold_constants
 from shadercache.graph.fusion import fuse
 from shadercache.graph.idioms import recognise_idioms
 from shadercache.planner.elements import FLOATS
@@ -38,7 +38,15 @@ class PreparedGraph:
             )
         for name, array in self.graph.constants.items():
             if name in wanted:
-                yield name, self.packers[name](array) if name in self.packers else array
+                yield name, self._packed(name, array)
+
+    def packed(self) -> Graph:
+        """The graph with every constant laid out. It is all that `restore` needs."""
+        constants = {name: self._packed(name, x) for name, x in self.graph.constants.items()}
+        return drop_unused(replace(self.graph, constants=constants))
+
+    def _packed(self, name: str, array: Array) -> Array:
+        return np.asarray(self.packers[name](array) if name in self.packers else array, order="C")
 
 
 def prepare(graph: Graph) -> PreparedGraph:
@@ -53,9 +61,14 @@ def prepare(graph: Graph) -> PreparedGraph:
     with np.errstate(all="ignore"):
         graph = fuse(recognise_idioms(graph, is_float), is_float)
     graph, packers = _with_packed_weights(graph)
+    return replace(restore(graph), packers=packers)
+
+
+def restore(graph: Graph) -> PreparedGraph:
+    """From what `PreparedGraph.packed` gave."""
     steps, _ = choose_steps(graph)
     programs = frozenset(COPY).union(*(step.programs for step in steps))
-    return PreparedGraph(graph, tuple(steps), programs, packers)
+    return PreparedGraph(graph, tuple(steps), programs, {})
 
 
 def _with_packed_weights(graph: Graph) -> tuple[Graph, dict[str, Callable[[Array], Array]]]:
