@@ -70,7 +70,7 @@ def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
 def _choose(backends: tuple[str, ...], wanted: Device | str | None) -> Adapter:
     preference = [kind for kind in _PREFERENCE if kind[0] in backends]
     if not _may_have_gpu():
-        # Starting wgpu only to learn that it has no hardware would take most of a second.
+        # Starting wgpu only to learn that it has no hardware would load a second driver.
         preference.sort(key=lambda kind: kind[0] == "wgpu")
     for kind in preference:
         for adapter in _adapters(*kind):

@@ -1,104 +1,163 @@
-"""The wgpu backend: Vulkan, Metal or Direct3D 12.
+"""The wgpu backend: Vulkan, Metal or Direct3D 12."""
 
-Binding and dispatching call wgpu-native's C functions directly, because the Python wrappers
-cost several times what the calls do. That is why the version of wgpu is pinned.
-"""
-
+import ctypes
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from ctypes import byref, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
-import wgpu
-from wgpu.backends.wgpu_native import ffi, gpu, lib
-from wgpu.backends.wgpu_native._api import libf as checked_lib
-from wgpu.backends.wgpu_native.extras import set_instance_extras
-
+from shadercache.backends import wgpu_functions as wgpu
+from shadercache.backends import wgpu_structs as structs
+from shadercache.backends.addresses import address_of
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, Upload, rejection
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
 
-_STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-_STAGING = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
+_APIS = {
+    wgpu.BackendType_D3D12: "D3D12",
+    wgpu.BackendType_Metal: "Metal",
+    wgpu.BackendType_Vulkan: "Vulkan",
+}
+_STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
+_READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
+_ENTRY_POINT = b"main"
 _MOST_BIND_GROUPS = 4096
+# wgpu keeps a copy of each upload until it has been submitted and has run.
+_MOST_STAGED_BYTES = 2 << 20
 # Shaders index with signed 32-bit integers.
 _LARGEST_BINDING = 2**31 - 16
 
 
 def adapters() -> list[Adapter]:
-    # wgpu's OpenGL backend would unbind the host's context. The call raises if the host has
-    # already made the instance, and then there is nothing left to prevent.
-    with suppress(RuntimeError):
-        set_instance_extras(backends=["Primary"])
-    found = [a for a in gpu.enumerate_adapters_sync() if "GL" not in a.info["backend_type"]]
-    found.sort(key=lambda adapter: adapter.info["adapter_type"] != "DiscreteGPU")
-    return [Adapter(_describe(a.info), partial(WebGpuBackend, a)) for a in found]
+    """From an instance of our own, so that the host's use of wgpu is untouched."""
+    extras = structs.InstanceExtras(
+        chain=structs.ChainedStruct(sType=wgpu.SType_InstanceExtras),
+        # wgpu's OpenGL backend would unbind the host's context.
+        backends=wgpu.InstanceBackend_Vulkan
+        | wgpu.InstanceBackend_Metal
+        | wgpu.InstanceBackend_DX12,
+        # By default, opening a device compiles shaders that check indirect launches.
+        flags=wgpu.InstanceFlag_DiscardHalLabels,
+    )
+    instance = wgpu.create_instance(byref(structs.InstanceDescriptor(pointer(extras.chain))))
+    handles = (c_void_p * wgpu.enumerate_adapters(instance, None, None))()
+    wgpu.enumerate_adapters(instance, None, handles)
+    found = sorted(map(_adapter, handles), key=itemgetter(1), reverse=True)
+    return [adapter for adapter, _ in found]
 
 
-def _describe(info: wgpu.GPUAdapterInfo) -> Device:
-    driver = f"{info['backend_type']} {info['description']}".strip()
-    return Device("wgpu", info["device"], driver, software=info["adapter_type"] == "CPU")
+def _adapter(handle: int) -> tuple[Adapter, bool]:
+    """The adapter, and whether it is a discrete GPU."""
+    info = structs.AdapterInfo()
+    wgpu.get_info(handle, byref(info))
+    name = structs.text_of(info.device)
+    driver = f"{_APIS[info.backendType]} {structs.text_of(info.description)}".strip()
+    wgpu.free_info(info)
+    device = Device("wgpu", name, driver, software=info.adapterType == wgpu.AdapterType_CPU)
+    adapter = Adapter(device, partial(WebGpuBackend, handle, name))
+    return adapter, info.adapterType == wgpu.AdapterType_DiscreteGPU
 
 
 @dataclass(frozen=True, eq=False)
 class _Program:
-    pipeline: Any
-    layout: Any
+    pipeline: c_void_p
+    layout: c_void_p
 
 
 class WebGpuBackend(Backend):
-    def __init__(self, adapter: wgpu.GPUAdapter, device: Device) -> None:
-        try:
-            self._gpu: Any = adapter.request_device_sync()
-        except (RuntimeError, wgpu.GPUError) as error:
-            raise DeviceError(f"wgpu cannot open {device.name}: {error}") from error
+    def __init__(self, adapter: int, name: str, device: Device) -> None:
         self._lock = threading.RLock()
-        self._bind_groups: dict[tuple[object, ...], Any] = {}
-        self._staging: Any = None
-        granted = self._gpu.limits
-        binding_bytes = min(
-            granted["max-storage-buffer-binding-size"], granted["max-buffer-size"], _LARGEST_BINDING
+        self._errors: list[str] = []
+        self._on_error = structs.OnError(lambda _, __, text: self._note_error(text))
+        self._mappings: list[int] = []
+        # A callback written in Python would swallow the Ctrl-C that came during the wait for it.
+        self._on_mapped = structs.BufferMapCallbackInfo(
+            mode=wgpu.CallbackMode_AllowProcessEvents,
+            callback=structs.OnMapped(self._mappings.append),
         )
-        limits = Limits(binding_bytes, granted["max-compute-workgroups-per-dimension"])
-        super().__init__(device, identify(device, adapter.info["device"], wgpu.__version__), limits)
+        self._bind_groups: dict[tuple[object, ...], c_void_p] = {}
+        self._readback: Buffer | None = None
+        self._staged_bytes = 0
+
+        best = structs.Limits()
+        wgpu.get_limits(adapter, byref(best))
+        self._gpu = self._request_device(adapter, best, name)
+        self._queue = wgpu.get_queue(self._gpu)
+        binding_bytes = min(best.maxStorageBufferBindingSize, best.maxBufferSize, _LARGEST_BINDING)
+        limits = Limits(binding_bytes, best.maxComputeWorkgroupsPerDimension)
+        super().__init__(device, identify(device, name, wgpu.VERSION), limits)
+
+    def _request_device(self, adapter: int, limits: Any, name: str) -> int:
+        replies: list[tuple[int | None, str]] = []
+        descriptor = structs.DeviceDescriptor(requiredLimits=pointer(limits))
+        descriptor.uncapturedErrorCallbackInfo.callback = self._on_error
+        on_reply = structs.RequestDeviceCallbackInfo(
+            mode=wgpu.CallbackMode_AllowProcessEvents,
+            callback=structs.OnDevice(lambda _, d, why: replies.append((d, structs.text_of(why)))),
+        )
+        wgpu.request_device(adapter, byref(descriptor), on_reply)  # it replies before it returns
+        ((handle, problem),) = replies
+        if not handle:
+            raise DeviceError(f"wgpu cannot open {name}: {problem}")
+        return handle
 
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
         with self._lock:
-            try:
-                return action(*arguments)
-            except (RuntimeError, wgpu.GPUError) as error:
-                raise DeviceError(f"{self.device.name} failed: {error}") from error
+            return action(*arguments)
 
     def _link(self, shader: Shader) -> _Program:
-        bindings = [
-            {"type": "read-only-storage", "has_dynamic_offset": True},
-            *({"type": "storage" if w else "read-only-storage"} for w in shader.writable),
-        ]
-        entries = [
-            {"binding": index, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": binding}
-            for index, binding in enumerate(bindings)
-        ]
-        try:
-            layout = self._gpu.create_bind_group_layout(entries=entries)
-            module = self._gpu.create_shader_module(code=shader.wgsl)
-            pipeline = self._gpu.create_compute_pipeline(
-                layout=self._gpu.create_pipeline_layout(bind_group_layouts=[layout]),
-                compute={"module": module, "entry_point": "main"},
-            )
-        except wgpu.GPUError as error:
-            raise rejection(shader, str(error)) from error
+        code = shader.wgsl.encode()
+        source = structs.ShaderSourceWGSL(code=structs.view_of(code))
+        source.chain.sType = wgpu.SType_ShaderSourceWGSL
+        descriptor = structs.ShaderModuleDescriptor(pointer(source.chain))
+        # By default wgpu also counts the turns of every loop, in case a shader never ends.
+        checks = wgpu.ShaderRuntimeChecks_BoundsChecks
+        module = wgpu.create_shader_module(self._gpu, byref(descriptor), checks)
+        if self._errors:
+            raise rejection(shader, self._take_errors())
+        layout = self._layout(shader)
+        descriptor = structs.PipelineLayoutDescriptor(
+            bindGroupLayoutCount=1, bindGroupLayouts=(c_void_p * 1)(layout)
+        )
+        pipeline_layout = wgpu.create_pipeline_layout(self._gpu, byref(descriptor))
+        descriptor = structs.ComputePipelineDescriptor(
+            layout=pipeline_layout,
+            compute=structs.ComputeState(module=module, entryPoint=structs.view_of(_ENTRY_POINT)),
+        )
+        pipeline = wgpu.create_pipeline(self._gpu, byref(descriptor))
+        if self._errors:
+            raise rejection(shader, self._take_errors())
         return _Program(pipeline, layout)
 
-    def _create_buffer(self, nbytes: int) -> Any:
-        return self._gpu.create_buffer(size=nbytes, usage=_STORAGE)
+    def _layout(self, shader: Shader) -> Any:
+        entries = (structs.BindGroupLayoutEntry * (1 + len(shader.writable)))()
+        for index, writable in enumerate((False, *shader.writable)):
+            entry = entries[index]
+            entry.binding, entry.visibility = index, wgpu.ShaderStage_Compute
+            entry.buffer.type = (
+                wgpu.BufferBindingType_Storage
+                if writable
+                else wgpu.BufferBindingType_ReadOnlyStorage
+            )
+        entries[0].buffer.hasDynamicOffset = True
+        descriptor = structs.BindGroupLayoutDescriptor(entryCount=len(entries), entries=entries)
+        return wgpu.create_bind_group_layout(self._gpu, byref(descriptor))
+
+    def _create_buffer(self, nbytes: int, usage: int = _STORAGE) -> Any:
+        descriptor = structs.BufferDescriptor(usage=usage, size=nbytes)
+        handle = wgpu.create_buffer(self._gpu, byref(descriptor))
+        self._raise_any_error(f"allocate {nbytes:,} bytes")
+        return handle
 
     def _destroy_buffer(self, buffer: Buffer) -> None:
         # Searching for the groups that name this buffer costs more than making the rest again.
         self._bind_groups.clear()
-        buffer.handle.destroy()
+        self._flush_uploads()  # submitting one for a destroyed buffer would abort the process
+        wgpu.destroy_buffer(buffer.handle)
 
     def _prepare(
         self, program: _Program, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
@@ -109,62 +168,104 @@ class WebGpuBackend(Backend):
             if len(self._bind_groups) >= _MOST_BIND_GROUPS:
                 self._bind_groups.clear()
             group = self._bind_groups[key] = self._bind(program, launch)
-        return program.pipeline._internal, group, ffi.new("uint32_t *", offset), *grid
+        return program.pipeline, group, byref(c_uint32(offset)), *grid
 
     def _bind(self, program: _Program, launch: Launch[Buffer]) -> Any:
         buffers = (self._arena, *launch.buffers)
-        entries = ffi.new("WGPUBindGroupEntry[]", len(buffers))
+        entries = (structs.BindGroupEntry * len(buffers))()
         for index, buffer in enumerate(buffers):
             entry = entries[index]
-            entry.binding, entry.buffer, entry.size = index, buffer.handle._internal, buffer.nbytes
+            entry.binding, entry.buffer, entry.size = index, buffer.handle, buffer.nbytes
         entries[0].size = launch.shader.parameter_bytes
-        descriptor = ffi.new(
-            "WGPUBindGroupDescriptor *",
-            {"layout": program.layout._internal, "entryCount": len(buffers), "entries": entries},
+        descriptor = structs.BindGroupDescriptor(
+            layout=program.layout, entryCount=len(entries), entries=entries
         )
-        group = checked_lib.wgpuDeviceCreateBindGroup(self._gpu._internal, descriptor)
-        return ffi.gc(group, lib.wgpuBindGroupRelease)
+        group = wgpu.create_bind_group(self._gpu, byref(descriptor))
+        self._raise_any_error(f"bind the buffers of {launch.shader.name}")
+        return group
 
     def _submit(
         self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
     ) -> list[bytearray]:
-        queue = self._gpu.queue
         for buffer, data in uploads:
-            queue.write_buffer(buffer.handle, 0, data)
-        encoder = self._gpu.create_command_encoder()
+            self._upload(buffer, data)
+        if not (steps or reads):
+            return []
+        encoder = wgpu.create_encoder(self._gpu, None)
         if steps:
             _encode(encoder, steps)
         spans, end = [], 0
-        staging = self._staging_for(sum(nbytes for _, nbytes in reads))
+        readback = self._take_readback(sum(nbytes for _, nbytes in reads))
         for buffer, nbytes in reads:
-            encoder.copy_buffer_to_buffer(buffer.handle, 0, staging, end, nbytes)
+            wgpu.copy(encoder, buffer.handle, 0, readback.handle, end, nbytes)
             spans.append(slice(end, end + nbytes))
             end += nbytes
-        queue.submit([encoder.finish()])
-        if not reads:
-            return []
-        staging.map_sync("READ_NOSYNC", 0, end)
-        try:
-            mapped = staging.read_mapped(0, end, copy=False)
-            return [bytearray(mapped[span]) for span in spans]
-        finally:
-            staging.unmap()
+        commands = wgpu.finish(encoder, None)
+        self._raise_any_error("run its programs")  # submitting them would abort the process
+        wgpu.submit(self._queue, 1, byref(commands))
+        self._staged_bytes = 0
+        results = self._read(readback, spans) if reads else []
+        self._readback = readback
+        return results
 
-    def _staging_for(self, nbytes: int) -> Any:
-        if self._staging is None or self._staging.size < nbytes:
-            self._staging = self._gpu.create_buffer(size=nbytes, usage=_STAGING)
-        return self._staging
+    def _upload(self, buffer: Buffer, data: memoryview) -> None:
+        start = address_of(data)
+        for offset in range(0, data.nbytes, _MOST_STAGED_BYTES):
+            nbytes = min(_MOST_STAGED_BYTES, data.nbytes - offset)
+            if self._staged_bytes + nbytes > _MOST_STAGED_BYTES:
+                self._flush_uploads()
+            wgpu.write_buffer(self._queue, buffer.handle, offset, start + offset, nbytes)
+            self._raise_any_error(f"upload {data.nbytes:,} bytes")
+            self._staged_bytes += nbytes
+
+    def _flush_uploads(self) -> None:
+        if self._staged_bytes:
+            self._staged_bytes = 0
+            wgpu.submit(self._queue, 0, None)
+            wgpu.poll(self._gpu, True, None)
+
+    def _take_readback(self, nbytes: int) -> Buffer:
+        """It is put back only after a run that succeeds, since another may leave it mapped."""
+        readback, self._readback = self._readback, None
+        if readback is None or readback.nbytes < nbytes:
+            return Buffer(nbytes, self._create_buffer(nbytes, _READBACK))
+        return readback
+
+    def _read(self, readback: Buffer, spans: Sequence[slice]) -> list[bytearray]:
+        nbytes = spans[-1].stop
+        self._mappings.clear()
+        wgpu.map_buffer(readback.handle, wgpu.MapMode_Read, 0, nbytes, self._on_mapped)
+        while not self._mappings:
+            wgpu.poll(self._gpu, True, None)
+        self._raise_any_error("run its programs")
+        if self._mappings[-1] != wgpu.MapAsyncStatus_Success:
+            raise DeviceError(f"{self.device.name} failed to return its results")
+        address = wgpu.mapped_range(readback.handle, 0, nbytes)
+        mapped = memoryview((ctypes.c_ubyte * nbytes).from_address(address))
+        results = [bytearray(mapped[span]) for span in spans]
+        wgpu.unmap_buffer(readback.handle)
+        return results
+
+    def _note_error(self, text: Any) -> None:
+        self._errors.append(structs.text_of(text))
+
+    def _take_errors(self) -> str:
+        first = self._errors[0]  # the rest follow from it
+        self._errors.clear()
+        return first
+
+    def _raise_any_error(self, attempt: str) -> None:
+        """wgpu reports a failure through a callback, and returns an invalid object."""
+        if self._errors:
+            raise DeviceError(f"{self.device.name} failed to {attempt}: {self._take_errors()}")
 
 
-def _encode(encoder: Any, steps: Sequence[Any]) -> None:
-    """Errors in these unchecked calls surface when the encoder is finished."""
-    compute = encoder.begin_compute_pass()
-    target = compute._internal
-    set_pipeline = lib.wgpuComputePassEncoderSetPipeline
-    set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
-    dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+def _encode(encoder: c_void_p, steps: Sequence[Any]) -> None:
+    """Errors in these calls surface when the encoder is finished."""
+    target = wgpu.begin_pass(encoder, None)
+    set_pipeline, set_bind_group, dispatch = wgpu.set_pipeline, wgpu.set_bind_group, wgpu.dispatch
     for pipeline, group, offset, columns, rows in steps:
         set_pipeline(target, pipeline)
         set_bind_group(target, 0, group, 1, offset)
         dispatch(target, columns, rows, 1)
-    compute.end()
+    wgpu.end_pass(target)
