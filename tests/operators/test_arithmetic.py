@@ -1,0 +1,96 @@
+"""Broadcasting, integers and casts."""
+
+import numpy as np
+
+from tests.operators.building import call, onnx_type, op
+from tests.operators.comparing import assert_matches, onnx_reference
+from tests.operators.drawing import drawn
+
+INTEGERS = ("int64", "int32", "int16", "int8", "uint32", "uint16", "uint8")
+
+
+def draw_pair(draw):
+    shape = draw.shape(0, 5)
+    return draw.broadcastable(shape), draw.broadcastable(shape)
+
+
+def limits(dtype):
+    """The range that the device holds exactly."""
+    info = np.iinfo("int32" if dtype == "int64" else dtype)
+    return info.min, info.max
+
+
+@drawn
+def test_float_arithmetic_broadcasts_both_ways(backend, draw):
+    first, second = draw_pair(draw)
+    a, b = draw.operand(first), draw.operand(second, low=0.5)
+    results = [call(name, a, b) for name in ("Add", "Sub", "Mul", "Div", "Max", "Min")]
+    assert_matches(backend, *results, op.Pow(b, a))
+
+
+@drawn
+def test_max_and_min_take_any_number_of_operands(backend, draw):
+    shape = draw.shape()
+    operands = [draw.operand(draw.broadcastable(shape)) for _ in range(draw.integer(1, 5))]
+    assert_matches(backend, op.Max(*operands), op.Min(*operands))
+
+
+@drawn
+def test_narrow_integers_wrap_within_their_own_bits(backend, draw):
+    (first, second), dtype = draw_pair(draw), draw.choice(*INTEGERS[1:])
+    a, b = (draw.operand(shape, dtype, *limits(dtype)) for shape in (first, second))
+    results = [call(name, a, b) for name in ("Add", "Sub", "Mul", "Max", "Min")]
+    # Whatever follows must see the wrapped value too.
+    assert_matches(backend, *results, op.Max(op.Mul(a, b), b), reference=onnx_reference)
+
+
+@drawn
+def test_int64_arithmetic_is_exact(backend, draw):
+    a, b = (draw.operand(shape, "int64", -40_000, 40_000) for shape in draw_pair(draw))
+    assert_matches(backend, *(call(name, a, b) for name in ("Add", "Sub", "Mul", "Max", "Min")))
+
+
+@drawn
+def test_integer_division_rounds_towards_zero(backend, draw):
+    (first, second), dtype = draw_pair(draw), draw.choice(*INTEGERS)
+    low, high = limits(dtype)
+    divisors = [n for n in (1, 2, 3, 7, -2, -7, low, high) if low <= n <= high and n]
+    a, b = draw.operand(first, dtype, low, high), draw.among(divisors, second, dtype)
+    assert_matches(backend, op.Div(a, draw.choice(draw.computed(b), b)))
+
+
+@drawn
+def test_pow_mixes_integers_and_floats(backend, draw):
+    shapes, types = draw_pair(draw), ("float32", "int64", "int32")
+    base = draw.among(range(-6, 7), shapes[0], draw.choice(*types))
+    exponent = draw.among(range(7), shapes[1], draw.choice(*types[1:]))
+    assert_matches(backend, op.Pow(draw.computed(base), draw.computed(exponent)))
+
+
+@drawn
+def test_clip_takes_either_bound_or_both(backend, draw):
+    dtype = draw.choice("float32", "int64", "int32", "int8")
+    bounds = [draw.choice(draw.operand((), dtype, -5, 5), None) for _ in range(2)]
+    assert_matches(backend, op.Clip(draw.tensor(draw.shape(), dtype, -9, 9), *bounds))
+
+
+@drawn
+def test_a_cast_between_integers_wraps(backend, draw):
+    source, target = draw.choice(*INTEGERS), draw.choice(*INTEGERS[1:], "float32", "bool")
+    y = op.Cast(draw.operand(draw.shape(), source, *limits(source)), to=onnx_type(target))
+    assert_matches(backend, y, op.Cast(y, to=onnx_type("float32")))
+
+
+@drawn
+def test_a_cast_from_float_drops_the_fraction(backend, draw):
+    target = draw.choice(*INTEGERS)
+    low, high = limits(target)
+    x = draw.operand(draw.shape(), "float32", 0.99 * low, 0.99 * high)
+    assert_matches(backend, op.Cast(x, to=onnx_type(target)))
+
+
+@drawn
+def test_a_cast_through_bool_leaves_zero_or_one(backend, draw):
+    x = draw.computed(draw.among([0.0, -0.0, 0.25, -3.0, np.inf, np.nan], draw.shape()))
+    truth = op.Cast(x, to=onnx_type("bool"))
+    assert_matches(backend, op.Cast(truth, to=onnx_type(draw.choice("float32", *INTEGERS))))

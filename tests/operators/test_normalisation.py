@@ -1,0 +1,39 @@
+"""Softmax, and normalisation."""
+
+from tests.operators.building import call, op
+from tests.operators.comparing import assert_matches
+from tests.operators.drawing import drawn
+
+
+@drawn
+def test_softmax_follows_the_rule_of_its_opset(backend, draw):
+    shape, spread = draw.shape(2), draw.choice(2, 300)
+    x = draw.tensor(shape, low=-spread, high=spread)
+    y = call(draw.choice("Softmax", "LogSoftmax"), x, axis=draw.choice(draw.axis(len(shape)), None))
+    assert_matches(backend, y, opset=draw.choice(13, 11))
+
+
+@drawn
+def test_layer_norm_matches_with_its_statistics(backend, draw):
+    shape = (*draw.shape(0, 3), 3 + draw.size())
+    axis = draw.axis(len(shape))
+    row = draw.choice(shape[axis:], draw.broadcastable(shape[axis:]))
+    results = op.LayerNormalization(
+        draw.tensor(shape),
+        *(draw.operand(row) for _ in range(draw.integer(1, 2))),
+        axis=axis,
+        epsilon=draw.choice(1e-5, 0.1),
+        outputs=draw.integer(1, 3),
+    )
+    assert_matches(backend, *results)
+
+
+@drawn
+def test_batch_norm_matches_onnx_runtime(backend, draw):
+    shape = draw.shape(2, 5)
+    scale, bias, mean = (draw.operand(shape[1:2]) for _ in range(3))
+    variance = draw.operand(shape[1:2], low=0.01)
+    y = op.BatchNormalization(
+        draw.tensor(shape), scale, bias, mean, variance, epsilon=draw.choice(1e-5, 0.1)
+    )
+    assert_matches(backend, y, opset=draw.choice(15, 11))
