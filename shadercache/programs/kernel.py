@@ -13,8 +13,6 @@ from shadercache.uniforms import I32, FieldType, Parameters
 Constant = int | str
 """A number becomes a WGSL `const`, and the name of a type an `alias`."""
 
-_HARDWARE_LANES = 64
-
 
 @cache
 def shader_text(name: str) -> str:
@@ -26,6 +24,17 @@ def opcodes(table: str) -> dict[str, int]:
     """The opcodes of a table: a shader file with one `case` for each operator."""
     names = re.findall(r"^ *case (\w+):", shader_text(table), re.MULTILINE)
     return {name: number for number, name in enumerate(names, 1)}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a kernel does its own way on one class of device."""
+
+    lanes: int = 64
+    """The size of a workgroup."""
+    core: Sequence[str] = ()
+    """Files that follow the kernel's body, and call it as their hooks."""
+    constants: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +52,8 @@ class Kernel:
     """The element type of each array. A launch binds those written, then those read."""
     scalars: Mapping[str, FieldType]
     varies: Mapping[str, Sequence[Constant]] = field(default_factory=dict)
-    software_lanes: int = 64
-    """The size of a workgroup on a software driver."""
+    software: Tuning = field(default_factory=Tuning)
+    hardware: Tuning = field(default_factory=Tuning)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -60,8 +69,11 @@ class Kernel:
     def __iter__(self) -> Iterator["Program"]:
         return iter(self._programs.values())
 
+    def tuning(self, device_class: DeviceClass) -> Tuning:
+        return self.software if device_class == "software" else self.hardware
+
     def lanes(self, device_class: DeviceClass) -> int:
-        return self.software_lanes if device_class == "software" else _HARDWARE_LANES
+        return self.tuning(device_class).lanes
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +91,11 @@ class Program:
 @cache
 def shader_of(program: Program, device_class: DeviceClass) -> Shader:
     kernel = program.kernel
-    lanes = kernel.lanes(device_class)
-    constants: dict[str, Constant] = {"LANES": lanes}
+    tuning = kernel.tuning(device_class)
+    parts = (*kernel.body, *tuning.core)
+    constants: dict[str, Constant] = {"LANES": tuning.lanes, **tuning.constants}
     constants.update(zip(kernel.varies, program.choice, strict=True))
-    for part in kernel.body:
+    for part in parts:
         constants |= opcodes(part)
     arrays = {**kernel.writes, **kernel.reads}
     wgsl = [
@@ -95,8 +108,8 @@ def shader_of(program: Program, device_class: DeviceClass) -> Shader:
             for number, (name, element) in enumerate(arrays.items(), 1)
         ),
         "",
-        *map(shader_text, kernel.body),
-        shader_text("entry").replace("LANES", str(lanes)),
+        *map(shader_text, parts),
+        shader_text("entry").replace("LANES", str(tuning.lanes)),
     ]
     writable = tuple(name in kernel.writes for name in arrays)
     return Shader(program.name, "\n".join(wgsl), kernel.parameters.nbytes, writable)

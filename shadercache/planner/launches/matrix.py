@@ -11,13 +11,14 @@ from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor
-from shadercache.programs import Program
-from shadercache.programs.kernels.windows import MATRIX
+from shadercache.programs.kernels.windows import FEW_ROWS, MANY_ROWS
 from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
 
 Weights = TypeVar("Weights", Array, Tensor)
 
 _PANEL = 16
+_FEW_ROWS = 16
+"""Up to here, the larger tile would be at least half empty."""
 _MOST_CHANNELS = LOOP_LIMIT
 _SMALLEST_BINDING = 2**25
 """In floats, as WebGPU guarantees it."""
@@ -79,19 +80,20 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
     tape = y.tape
     batch = y.ndim - len(window.taps) - 2
     rows = math.prod(y.shape[batch:-1])
-    program = _tile_for(y, rows)
-    row_blocks = tape.workgroups(program, ceil_div(rows, int(program.choice[0])))
+    kernel = FEW_ROWS if rows <= _FEW_ROWS else MANY_ROWS
+    tile = kernel.tuning(tape.device_class).constants
+    down, across = ceil_div(rows, tile["TILE_ROWS"]), ceil_div(y.shape[-1], tile["TILE_COLUMNS"])
     channels = x.shape[-1]
-    most_taps = LOOP_LIMIT // (ceil_div(min(channels, _MOST_CHANNELS), 4) + 1)
+    most_taps = LOOP_LIMIT // ceil_div(min(channels, _MOST_CHANNELS), 4)
     pieces = [
         (first_channel, *piece)
         for first_channel in range(0, channels, _MOST_CHANNELS)
         for piece in window.pieces(most_taps)
     ]
-    # The kernel counts in its own elements: four floats of a tensor, sixteen of the weights.
+    # The kernel counts in vectors of four floats.
     y_strides = [stride // 4 for stride in y.strides]
     x_strides = [stride // 4 for stride in x.strides]
-    weight_strides = [stride // _PANEL for stride in weights.strides]
+    weight_strides = [stride // 4 for stride in weights.strides]
     bias = epilogue.bias
     bias_strides = [stride // 4 for stride in bias.strides] if bias else [0] * batch
     strides = list(zip(y_strides, x_strides, weight_strides, bias_strides, strict=False))
@@ -102,7 +104,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
         origin = (
             y.offset // 4,
             (x.offset + first_channel) // 4,
-            weights_at // _PANEL + first_channel * weight_strides[-2],
+            weights_at // 4 + first_channel * weight_strides[-2],
             bias.offset // 4 if bias else 0,
         )
         products, scalars = walk(batch_axes, origin)
@@ -115,16 +117,10 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
                 [weight_strides[-2], *weight_strides[batch + 1 : -2]], 0
             ),
             "panel_stride": weight_strides[batch],
-            "panels": weights.shape[batch],
-            "rows": rows,
-            "row_blocks": row_blocks,
+            "tiles_across": across,
+            "tiles_down": down,
             "depth": min(channels - first_channel, _MOST_CHANNELS),
-            "columns": y.shape[-1],
+            "quads": ceil_div(y.shape[-1], 4),
         }
         arrays = (target.storage, x.storage, weights.storage, *finish.arrays(x.storage))
-        tape.launch(program, arrays, scalars, products * row_blocks * weights.shape[batch])
-
-
-def _tile_for(y: Tensor, rows: int) -> Program:
-    """Four rows a thread do twice the work of one in a given time, if they have rows to fill."""
-    return MATRIX[1 if y.tape.workgroups(MATRIX[1], rows) <= 2 else 4]
+        tape.launch(kernel[()], arrays, scalars, products * down * across)

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Collection
 
+from shadercache.device import DeviceClass
 from shadercache.planner.launches.elementwise import scalar
+from shadercache.planner.launches.teams import launch_teams, team_size
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import opcodes
 from shadercache.programs.kernels.reductions import REDUCE
-from shadercache.uniforms.strides import ceil_div, collapse
+from shadercache.uniforms.strides import ceil_div
 
 # Short chunks give a long reduction many threads, and keep its rounding error small.
-_CHUNK = 256
+_STEPS: dict[DeviceClass, int] = {"software": 256, "hardware": 16}
+# So many quads of neighbouring results, read together, fill the widest memory transaction.
+_NEIGHBOURS = 8
 _IDENTITIES = {"Sum": 0.0, "Prod": 1.0, "Max": -math.inf, "Min": math.inf}
 
 
@@ -42,11 +46,15 @@ def _reduce_chunks(op: str, x: Tensor, scale: float, across_lanes: bool) -> Tens
     """From (..., extent, width) to (..., chunks, width); across lanes, there is no width in `x`."""
     axis = x.ndim - (1 if across_lanes else 2)
     extent, stride = x.shape[axis], x.strides[axis]
-    width, chunk = (1, 4 * _CHUNK) if across_lanes else (x.shape[-1], _CHUNK)
+    tape, program = x.tape, REDUCE[()]
+    width, at_once = (1, 4) if across_lanes else (x.shape[-1], 1)
+    quads = ceil_div(width, 4)
+    team = team_size(tape, program, ceil_div(extent, at_once), min(quads, _NEIGHBOURS))
+    chunk = _STEPS[tape.device_class] * team * at_once
     chunks = ceil_div(extent, chunk)
     y = x.new((*x.shape[:axis], chunks, width), row_axes=1)
     axes = [
-        (ceil_div(width, 4), (4, 4, 0)),
+        (quads, (4, 4, 0)),
         (chunks, (y.strides[axis], chunk * stride, chunk)),
         *((x.shape[a], (y.strides[a], x.strides[a], 0)) for a in reversed(range(axis))),
     ]
@@ -58,6 +66,8 @@ def _reduce_chunks(op: str, x: Tensor, scale: float, across_lanes: bool) -> Tens
         "chunk": chunk,
         "stride": 4 if across_lanes else stride,
         "across_lanes": across_lanes,
+        # Neighbouring lanes read neighbouring addresses: of one task, or else of several.
+        "spacing": 1 if across_lanes else program.kernel.lanes(tape.device_class) // team,
     }
-    x.tape.walk(REDUCE[()], (y.storage, x.storage), collapse(axes), (0, x.offset), scalars)
+    launch_teams(tape, program, (y.storage, x.storage), axes, (0, x.offset), scalars, team)
     return y

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shadercache.planner.launches import LOOP_LIMIT
+from shadercache.planner.launches.teams import launch_teams, team_size
 from shadercache.planner.tape import Storage
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
-from shadercache.uniforms.strides import ceil_div, collapse
+from shadercache.uniforms.strides import ceil_div
 
 _CHUNK = LOOP_LIMIT // 2
 
@@ -22,19 +23,22 @@ def rewrite_rows(
     x = x.in_rows()
     width = x.shape[-1]
     chunks = ceil_div(width, _CHUNK)
+    team = team_size(x.tape, program, ceil_div(min(width, _CHUNK), 4))
 
     def launch(target: Tensor, chunk_stride: int, summaries: Tensor, only_summarise: bool) -> None:
         axes = [(chunks, (chunk_stride, _CHUNK, _CHUNK, 0))] + [
             (x.shape[a], (target.strides[a], x.strides[a], 0, summaries.strides[a]))
             for a in reversed(range(x.ndim - 1))
         ]
-        x.tape.walk(
+        launch_teams(
+            x.tape,
             program,
             (target.storage, x.storage, summaries.storage, *[each or x.storage for each in arrays]),
-            collapse(axes),
+            axes,
             (0, x.offset),
             {"width": width, "chunk": _CHUNK, "chunks": chunks, "only_summarise": only_summarise}
             | dict(scalars),
+            team,
         )
 
     summaries = x

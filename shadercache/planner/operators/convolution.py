@@ -56,7 +56,7 @@ def _pack(node: Node, shape: Shape) -> Packing | None:
 
 def _programs(use: Use) -> Iterator[Program]:
     for program in product_programs(use):
-        depthwise = program.kernel is MATRIX and use.node.attributes.get("depthwise")
+        depthwise = program in MATRIX and use.node.attributes.get("depthwise")
         yield DEPTHWISE[()] if depthwise else program
 
 

@@ -25,7 +25,7 @@ _FUNCTIONS = {name: name for name in _SAME_IN_BOTH.split()} | {
     "inverseSqrt": "inversesqrt",
     "round": "roundEven",
     "select": "wgslSelect",
-    "workgroupBarrier": "barrier",
+    "workgroupBarrier": "wgslBarrier",
 }
 _VECTORS = {"vec2": 2, "vec3": 3, "vec4": 4}
 _SWIZZLE = re.compile("[xyzw]{1,4}|[rgba]{1,4}")

@@ -65,6 +65,10 @@ def _bits(name: str) -> Iterator[str]:
             yield f"{unsigned} {name}({vector(scalar, width)} a) {{ return {convert}(a); }}"
 
 
+def _barrier(name: str) -> Iterator[str]:
+    yield f"void {name}() {{ memoryBarrierShared(); barrier(); }}"
+
+
 _GENERATORS: dict[str, Callable[[str], Iterator[str]]] = {
     "wgslLess": partial(_comparison, symbol="<", function="lessThan"),
     "wgslAtMost": partial(_comparison, symbol="<=", function="lessThanEqual"),
@@ -78,6 +82,7 @@ _GENERATORS: dict[str, Callable[[str], Iterator[str]]] = {
     "wgslRemainder": _remainder,
     "wgslSelect": _select,
     "wgslBits": _bits,
+    "wgslBarrier": _barrier,
 }
 
 

@@ -57,6 +57,11 @@ class _Rewriter:
                 members = "".join(f"{member}; " for member in self._typed_names("{", "}"))
                 self._read.types[name] = identifier(name)
                 self._emit(f"struct {identifier(name)} {{ {members}}};")
+            case "var" if tokens.next == "<":
+                tokens.expect("<", "workgroup")
+                tokens.close_angle()
+                self._emit(f"shared {self._typed_name()};")
+                tokens.expect(";")
             case "fn":
                 self._function()
             case "@" if tokens.next == "group":

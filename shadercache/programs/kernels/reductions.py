@@ -1,9 +1,19 @@
 """Kernels that summarise floats along an axis."""
 
-from shadercache.programs.kernel import Kernel
+from typing import Any
+
+from shadercache.programs.kernel import Kernel, Tuning
 from shadercache.programs.kernels.parts import FLOATS, ONE_VECTOR
 from shadercache.uniforms import F32, I32
 from shadercache.uniforms.strides import WALK
+
+
+def _tunings(core: str) -> dict[str, Any]:
+    return {
+        "software": Tuning(ONE_VECTOR, ["alone", core]),
+        "hardware": Tuning(256, ["team", core]),
+    }
+
 
 REDUCE = Kernel(
     "reduce",
@@ -12,29 +22,31 @@ REDUCE = Kernel(
     reads={"x": FLOATS},
     scalars={
         **WALK,
-        **dict.fromkeys(("opcode", "extent", "chunk", "stride", "across_lanes"), I32),
+        **dict.fromkeys(
+            ("opcode", "extent", "chunk", "stride", "across_lanes", "team", "spacing"), I32
+        ),
         "identity": F32,
         "scale": F32,
     },
-    software_lanes=ONE_VECTOR,
+    **_tunings("chunks"),
 )
 
-_ROWS = {**WALK, **dict.fromkeys(("width", "chunk", "chunks", "only_summarise"), I32)}
+_ROWS = {**WALK, **dict.fromkeys(("width", "chunk", "chunks", "only_summarise", "team"), I32)}
 
 SOFTMAX = Kernel(
     "softmax",
-    body=["divide", "walk", "floats", "softmax", "rows"],
+    body=["divide", "walk", "floats", "softmax"],
     writes={"y": FLOATS},
     reads={"x": FLOATS, "summaries": FLOATS},
     scalars={**_ROWS, "logarithm": I32},
-    software_lanes=ONE_VECTOR,
+    **_tunings("rows"),
 )
 
 LAYER_NORM = Kernel(
     "layer_norm",
-    body=["divide", "walk", "floats", "layer_norm", "rows"],
+    body=["divide", "walk", "floats", "layer_norm"],
     writes={"y": FLOATS},
     reads={"x": FLOATS, "summaries": FLOATS, "scale": FLOATS, "bias": FLOATS},
     scalars={**_ROWS, "epsilon": F32, "uncentred": I32, "has_scale": I32, "has_bias": I32},
-    software_lanes=ONE_VECTOR,
+    **_tunings("rows"),
 )

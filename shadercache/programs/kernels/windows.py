@@ -1,6 +1,6 @@
 """Kernels that move a window: convolution, matrix products and pooling."""
 
-from shadercache.programs.kernel import Kernel
+from shadercache.programs.kernel import Kernel, Tuning
 from shadercache.programs.kernels.parts import ACTIVATION, FLOATS, ONE_VECTOR
 from shadercache.uniforms import F32, I32, IVEC4
 from shadercache.uniforms.strides import WALK
@@ -21,21 +21,39 @@ _WINDOW = {
 }
 _WINDOW_READS = {"x": FLOATS, "weights": FLOATS, "bias": FLOATS, "residual": FLOATS}
 
-MATRIX = Kernel(
-    "matrix",
-    body=["divide", "walk", "floats", "activation", "taps", "epilogue", "matrix"],
-    writes={"y": FLOATS},
-    reads=_WINDOW_READS | {"weights": "mat4x4<f32>"},
-    scalars={
-        **WALK,
-        **_WINDOW,
-        **ACTIVATION,
-        **dict.fromkeys(("rows", "row_blocks", "depth", "columns", "panels", "panel_stride"), I32),
-    },
-    varies={"ROWS": [1, 4]},
-    software_lanes=ONE_VECTOR,
-)
 
+def _matrix(name: str, software: Tuning, hardware: Tuning) -> Kernel:
+    counts = ("depth", "quads", "panel_stride", "tiles_across", "tiles_down")
+    return Kernel(
+        name,
+        body=["divide", "walk", "floats", "activation", "taps", "epilogue", "matrix"],
+        writes={"y": FLOATS},
+        reads=_WINDOW_READS,
+        scalars={**WALK, **_WINDOW, **ACTIVATION, **dict.fromkeys(counts, I32)},
+        software=software,
+        hardware=hardware,
+    )
+
+
+def _tile(rows: int, columns: int, thread_rows: int) -> dict[str, int]:
+    return {"TILE_ROWS": rows, "TILE_COLUMNS": columns, "THREAD_ROWS": thread_rows}
+
+
+MANY_ROWS = _matrix(
+    "matrix",
+    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(4 * ONE_VECTOR, 16, thread_rows=4)),
+    hardware=Tuning(256, ["matrix_in_tiles"], _tile(64, 64, thread_rows=4)),
+)
+FEW_ROWS = _matrix(
+    "matrix_few_rows",
+    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(ONE_VECTOR, 16, thread_rows=1)),
+    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(4, 16, thread_rows=4)),
+)
+MATRIX = (*MANY_ROWS, *FEW_ROWS)
+"""A product may need either, as its rows depend on the input's shape."""
+
+_ONE_CHANNEL = Tuning(ONE_VECTOR, constants={"LANES_ACROSS_CHANNELS": 0})
+_ACROSS_CHANNELS = Tuning(constants={"LANES_ACROSS_CHANNELS": 1})
 _SLIDING = {**_WINDOW, "origin": IVEC4, "channels": I32, "phases": I32}
 
 DEPTHWISE = Kernel(
@@ -44,7 +62,8 @@ DEPTHWISE = Kernel(
     writes={"y": FLOATS},
     reads=_WINDOW_READS,
     scalars={**_SLIDING, **ACTIVATION},
-    software_lanes=ONE_VECTOR,
+    software=_ONE_CHANNEL,
+    hardware=_ACROSS_CHANNELS,
 )
 
 POOL = Kernel(
@@ -53,7 +72,8 @@ POOL = Kernel(
     writes={"y": FLOATS},
     reads=_WINDOW_READS | {"weights": "f32"},
     scalars={**_SLIDING, "padding": F32, "average": I32},
-    software_lanes=ONE_VECTOR,
+    software=_ONE_CHANNEL,
+    hardware=_ACROSS_CHANNELS,
 )
 
 POOL_INDICES = Kernel(

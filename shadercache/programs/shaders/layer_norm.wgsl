@@ -1,27 +1,33 @@
 // The hooks of rows.wgsl for layer normalisation. A summary is (count, mean, squared deviations).
 // The mean comes first, because a sum of squares would cancel for data far from zero.
-fn summarise(at: i32, width: i32) -> vec4<f32> {
+alias Share = vec4<f32>;
+const NOTHING: Share = ZERO;
+
+// Of every `step`th quad of a chunk, from the `first`.
+fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
     var sum: vec4<f32> = ZERO;
-    for (var quad: i32 = 0; 4 * quad < width; quad++) {
+    var count: f32 = 0.0;
+    for (var quad: i32 = first; 4 * quad < width; quad += step) {
         sum += select(ZERO, x[at + quad], 4 * quad + LANE < vec4<i32>(width));
+        count += f32(min(4, width - 4 * quad));
     }
-    let mean: f32 = select(total(sum) / f32(width), 0.0, params.uncentred != 0);
+    let mean: f32 = select(total(sum) / max(count, 1.0), 0.0, params.uncentred != 0);
     var squares: vec4<f32> = ZERO;
-    for (var quad: i32 = 0; 4 * quad < width; quad++) {
+    for (var quad: i32 = first; 4 * quad < width; quad += step) {
         let deviation: vec4<f32> = x[at + quad] - mean;
         squares += select(ZERO, deviation * deviation, 4 * quad + LANE < vec4<i32>(width));
     }
-    return vec4<f32>(f32(width), mean, total(squares), 0.0);
+    return vec4<f32>(count, mean, total(squares), 0.0);
 }
 
-fn merge(a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
+fn merge(a: Share, b: Share) -> Share {
     let count: f32 = a.x + b.x;
     let gap: f32 = b.y - a.y;
-    let share: f32 = b.x / count;
-    return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * gap * a.x * share, 0.0);
+    let share: f32 = b.x / max(count, 1.0);
+    return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * (gap * (a.x * share)), 0.0);
 }
 
-fn rewrite(value: vec4<f32>, summary: vec4<f32>, quad: i32) -> vec4<f32> {
+fn rewrite(value: vec4<f32>, summary: Share, quad: i32) -> vec4<f32> {
     var y: vec4<f32> = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
     if params.has_scale != 0 {
         y *= scale[quad];

@@ -1,123 +1,144 @@
-// The core of Conv, ConvTranspose, Gemm and MatMul. A row is one place of the output, and a matrix
-// product is a convolution with one tap. A thread keeps ROWS rows by 16 columns in registers; each
-// row's 16 columns are one mat4x4, as are the weights of one input channel.
+// What every core of Conv, ConvTranspose, Gemm and MatMul is made of. A row is one place of the
+// output, and a matrix product is a convolution with one tap. A sum runs over terms of four
+// channels each, and a term's place is (quad of channels, tap along the width, height, depth).
+// A block is four rows by four columns, with a row in each vector.
+const NO_BLOCK: mat4x4<f32> = mat4x4<f32>(ZERO, ZERO, ZERO, ZERO);
 
+// A workgroup's share of one product: TILE_ROWS by TILE_COLUMNS.
+struct Tile {
+    // Where the product starts in y, x, the weights and the bias.
+    origin: vec4<i32>,
+    first_row: i32,
+    first_quad: i32,
+}
+
+// Read once, because Mesa 22 repeats a load inside a loop for every lane.
+struct Geometry {
+    terms: vec4<i32>,
+    depth: i32,
+    dilation: vec4<i32>,
+    input_size: vec4<i32>,
+    output_size: vec4<i32>,
+    x_strides: vec4<i32>,
+    y_strides: vec4<i32>,
+    weight_strides: vec4<i32>,
+}
+
+// Where a row's first tap reads.
 struct Row {
     corner: vec4<i32>,
-    x_at: i32,
-    y_at: i32,
-}
-
-// Where a row reads at one tap, and how many channels count there: none in the padding.
-struct Source {
     at: i32,
-    depth: i32,
 }
 
-fn locate(index: i32, batch: vec4<i32>) -> Row {
-    let place: vec4<i32> = place_of(min(index, params.rows - 1), params.output_size);
-    let corner: vec4<i32> = place * params.stride + params.first_tap;
-    return Row(corner, batch.y + offset_of(corner, params.x_strides), batch.x + offset_of(place, params.y_strides));
-}
-
-fn source(row: Row, shift: vec4<i32>, shift_offset: i32, size: vec4<i32>, depth: i32) -> Source {
-    let inside: bool = all(within(row.corner + shift, size).xyz);
-    return Source(select(0, row.x_at + shift_offset, inside), select(0, depth, inside));
-}
-
-fn load(origin: Source, quad: i32) -> vec4<f32> {
-    return select(ZERO, x[origin.at + quad], 4 * quad + LANE < vec4<i32>(origin.depth));
-}
-
-fn run(group: i32, lane: i32) {
-    let block: i32 = divide(group, params.panels);
-    let panel: i32 = group - block * params.panels;
-    let product: i32 = divide(block, params.row_blocks);
-    let batch: vec4<i32> = walk(product).at;
-    let first_row: i32 = ((block - product * params.row_blocks) * LANES + lane) * ROWS;
-    let row0: Row = locate(first_row, batch);
-    let row1: Row = locate(first_row + 1, batch);
-    let row2: Row = locate(first_row + 2, batch);
-    let row3: Row = locate(first_row + 3, batch);
-
-    let epilogue: Epilogue = read_epilogue();
-    let first_quad: i32 = 4 * panel;
-    let last_quad: i32 = min(first_quad + 3, (params.columns - 1) >> 2u);
-    var sum0: mat4x4<f32> = mat4x4<f32>(
-        bias_at(epilogue, batch.w + first_quad),
-        bias_at(epilogue, batch.w + min(first_quad + 1, last_quad)),
-        bias_at(epilogue, batch.w + min(first_quad + 2, last_quad)),
-        bias_at(epilogue, batch.w + last_quad),
+fn tile_of(group: i32) -> Tile {
+    let band: i32 = divide(group, params.tiles_across);
+    let product: i32 = divide(band, params.tiles_down);
+    return Tile(
+        walk(product).at,
+        (band - product * params.tiles_down) * TILE_ROWS,
+        (group - band * params.tiles_across) * (TILE_COLUMNS / 4),
     );
-    var sum1: mat4x4<f32> = sum0;
-    var sum2: mat4x4<f32> = sum0;
-    var sum3: mat4x4<f32> = sum0;
+}
 
-    let taps: vec4<i32> = params.taps;
-    let dilation: vec4<i32> = params.dilation;
-    let size: vec4<i32> = params.input_size;
-    let x_strides: vec4<i32> = params.x_strides;
-    let weight_strides: vec4<i32> = params.weight_strides;
-    let panel_at: i32 = batch.z + panel * params.panel_stride;
-    let depth: i32 = params.depth;
-    // Both loops test at the end: Mesa 22 runs a loop's body once more after a test at the start.
-    var tap: vec4<i32> = vec4<i32>(0);
+fn read_geometry() -> Geometry {
+    return Geometry(
+        vec4<i32>((params.depth + 3) >> 2u, params.taps.xyz),
+        params.depth,
+        params.dilation,
+        params.input_size,
+        params.output_size,
+        params.x_strides,
+        params.y_strides,
+        params.weight_strides,
+    );
+}
+
+fn row_at(geometry: Geometry, tile: Tile, place: vec4<i32>) -> Row {
+    let corner: vec4<i32> = place * params.stride + params.first_tap;
+    return Row(corner, tile.origin.y + offset_of(corner, geometry.x_strides));
+}
+
+fn four_rows(geometry: Geometry, tile: Tile, first: vec4<i32>) -> array<Row, 4> {
+    let second: vec4<i32> = advance(first, NEXT, geometry.output_size);
+    let third: vec4<i32> = advance(second, NEXT, geometry.output_size);
+    let fourth: vec4<i32> = advance(third, NEXT, geometry.output_size);
+    return array<Row, 4>(
+        row_at(geometry, tile, first),
+        row_at(geometry, tile, second),
+        row_at(geometry, tile, third),
+        row_at(geometry, tile, fourth),
+    );
+}
+
+// Zero in the padding, past the last row and past the last channel.
+fn load(geometry: Geometry, row: Row, term: vec4<i32>) -> vec4<f32> {
+    let shift: vec4<i32> = vec4<i32>(term.yzw * geometry.dilation.xyz, 0);
+    let inside: bool = all(within(row.corner + shift, geometry.input_size));
+    let at: i32 = row.at + (offset_of(shift, geometry.x_strides) + term.x);
+    let channels: vec4<bool> = 4 * term.x + LANE < vec4<i32>(geometry.depth);
+    return select(ZERO, x[select(0, at, inside)], channels & vec4<bool>(inside));
+}
+
+fn load_block(geometry: Geometry, rows: array<Row, 4>, term: vec4<i32>) -> mat4x4<f32> {
+    return mat4x4<f32>(
+        load(geometry, rows[0], term),
+        load(geometry, rows[1], term),
+        load(geometry, rows[2], term),
+        load(geometry, rows[3], term),
+    );
+}
+
+// Where the weights of a quad of columns start. Past the last quad, they are the last one's.
+fn column_at(tile: Tile, quad: i32) -> i32 {
+    let stored: i32 = min(quad, params.quads - 1);
+    return tile.origin.z + (stored >> 2u) * params.panel_stride + (stored & 3);
+}
+
+// How far on from there a term's first channel is. The next is `weight_strides.w` further.
+fn term_offset(geometry: Geometry, term: vec4<i32>) -> i32 {
+    return offset_of(vec4<i32>(term.yzw, 4 * term.x), geometry.weight_strides);
+}
+
+fn weight_block(at: vec4<i32>) -> mat4x4<f32> {
+    return mat4x4<f32>(weights[at.x], weights[at.y], weights[at.z], weights[at.w]);
+}
+
+fn add_row(sum: vec4<f32>, w: mat4x4<f32>, row: vec4<f32>) -> vec4<f32> {
+    return fma(w[3], row.wwww, fma(w[2], row.zzzz, fma(w[1], row.yyyy, fma(w[0], row.xxxx, sum))));
+}
+
+// `sums + w * rows`, spelled so that it becomes nothing but multiply-adds.
+fn add_product(sums: mat4x4<f32>, w: mat4x4<f32>, rows: mat4x4<f32>) -> mat4x4<f32> {
+    return mat4x4<f32>(
+        add_row(sums[0], w, rows[0]),
+        add_row(sums[1], w, rows[1]),
+        add_row(sums[2], w, rows[2]),
+        add_row(sums[3], w, rows[3]),
+    );
+}
+
+// The rows move through one copy of the epilogue, which keeps the program quick to compile.
+fn store_block(geometry: Geometry, epilogue: Epilogue, tile: Tile, first: vec4<i32>, quad: i32, block: mat4x4<f32>) {
+    let shift: vec4<f32> = bias_at(epilogue, tile.origin.w + quad);
+    var sums: mat4x4<f32> = block;
+    var place: vec4<i32> = first;
+    var left: i32 = THREAD_ROWS;
     loop {
-        let shift: vec4<i32> = tap * dilation;
-        let shift_offset: i32 = offset_of(shift, x_strides);
-        let source0: Source = source(row0, shift, shift_offset, size, depth);
-        let source1: Source = source(row1, shift, shift_offset, size, depth);
-        let source2: Source = source(row2, shift, shift_offset, size, depth);
-        let source3: Source = source(row3, shift, shift_offset, size, depth);
-        var at: i32 = panel_at + offset_of(tap, weight_strides);
-        var quad: i32 = 0;
-        loop {
-            let x0: vec4<f32> = load(source0, quad);
-            let x1: vec4<f32> = load(source1, quad);
-            let x2: vec4<f32> = load(source2, quad);
-            let x3: vec4<f32> = load(source3, quad);
-            var w: mat4x4<f32> = weights[at];
-            sum0 += w * x0.x; sum1 += w * x1.x; sum2 += w * x2.x; sum3 += w * x3.x;
-            w = weights[at + weight_strides.w];
-            sum0 += w * x0.y; sum1 += w * x1.y; sum2 += w * x2.y; sum3 += w * x3.y;
-            w = weights[at + 2 * weight_strides.w];
-            sum0 += w * x0.z; sum1 += w * x1.z; sum2 += w * x2.z; sum3 += w * x3.z;
-            w = weights[at + 3 * weight_strides.w];
-            sum0 += w * x0.w; sum1 += w * x1.w; sum2 += w * x2.w; sum3 += w * x3.w;
-            at += 4 * weight_strides.w;
-            quad++;
-            if 4 * quad >= depth {
-                break;
-            }
+        if place.w < geometry.output_size.w {
+            store(epilogue, tile.origin.x + offset_of(place, geometry.y_strides) + quad, sums[0] + shift);
         }
-        tap = next_tap(tap, taps);
-        if tap.z >= taps.z {
+        sums = mat4x4<f32>(sums[1], sums[2], sums[3], sums[3]);
+        place = advance(place, NEXT, geometry.output_size);
+        left--;
+        if THREAD_ROWS == 1 || left == 0 {
             break;
         }
     }
+}
 
-    // The tile moves through one copy of the epilogue, which keeps the program quick to compile.
-    // With one row, nothing moves, and the compiler drops all the work for the other three.
-    var y_at: vec4<i32> = vec4<i32>(row0.y_at, row1.y_at, row2.y_at, row3.y_at);
-    var rows: i32 = min(ROWS, params.rows - first_row);
-    if rows <= 0 {
-        return;
-    }
-    loop {
-        var quad: i32 = first_quad;
-        loop {
-            store(epilogue, y_at.x + quad, sum0[0]);
-            sum0 = mat4x4<f32>(sum0[1], sum0[2], sum0[3], sum0[3]);
-            quad++;
-            if quad > last_quad {
-                break;
-            }
-        }
-        rows--;
-        if ROWS == 1 || rows == 0 {
-            break;
-        }
-        sum0 = sum1; sum1 = sum2; sum2 = sum3;
-        y_at = y_at.yzww;
-    }
+// The hooks of team.wgsl.
+alias Share = mat4x4<f32>;
+
+fn merge(a: Share, b: Share) -> Share {
+    return a + b;
 }

@@ -8,11 +8,15 @@ fn load(line_at: i32, column: i32, stride: i32, width: i32, outside: vec4<f32>) 
 }
 
 fn run(group: i32, lane: i32) {
-    let block: i32 = divide(group, params.channels);
-    let channel: i32 = group - block * params.channels;
+    // A GPU wants neighbouring lanes on neighbouring channels. llvmpipe wants them on one weight.
+    let across: bool = LANES_ACROSS_CHANNELS != 0;
+    let unit: i32 = select(group, group * LANES + lane, across);
+    let block: i32 = divide(unit, params.channels);
+    let channel: i32 = unit - block * params.channels;
+    let strip: i32 = select(block * LANES + lane, block, across);
     let output_size: vec4<i32> = params.output_size;
     let strips: vec4<i32> = vec4<i32>((output_size.x + 3) >> 2u, output_size.yzw);
-    let place: vec4<i32> = place_of(block * LANES + lane, strips) * vec4<i32>(4, 1, 1, 1);
+    let place: vec4<i32> = place_of(strip, strips) * vec4<i32>(4, 1, 1, 1);
 
     let size: vec4<i32> = params.input_size;
     let dilation: vec4<i32> = params.dilation;
@@ -49,7 +53,7 @@ fn run(group: i32, lane: i32) {
             }
         }
         phase = next_tap(phase, phases);
-        if phase.z >= phases.z {
+        if phase.w > 0 {
             break;
         }
     }
