@@ -119,6 +119,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
             "panel_stride": weight_strides[batch],
             "tiles_across": across,
             "tiles_down": down,
+            "rows": rows,
             "depth": min(channels - first_channel, _MOST_CHANNELS),
             "quads": ceil_div(y.shape[-1], 4),
         }

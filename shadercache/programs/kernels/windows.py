@@ -23,7 +23,7 @@ _WINDOW_READS = {"x": FLOATS, "weights": FLOATS, "bias": FLOATS, "residual": FLO
 
 
 def _matrix(name: str, software: Tuning, hardware: Tuning) -> Kernel:
-    counts = ("depth", "quads", "panel_stride", "tiles_across", "tiles_down")
+    counts = ("rows", "depth", "quads", "panel_stride", "tiles_across", "tiles_down")
     return Kernel(
         name,
         body=["divide", "walk", "floats", "activation", "taps", "epilogue", "matrix"],

@@ -117,16 +117,16 @@ fn add_product(sums: mat4x4<f32>, w: mat4x4<f32>, rows: mat4x4<f32>) -> mat4x4<f
     );
 }
 
-// The rows move through one copy of the epilogue, which keeps the program quick to compile.
-fn store_block(geometry: Geometry, epilogue: Epilogue, tile: Tile, first: vec4<i32>, quad: i32, block: mat4x4<f32>) {
+// Stores the first `count` rows of a block, at least one. They move through one copy of the
+// epilogue, in a loop whose length no compiler knows, which keeps the program quick to compile.
+fn store_block(geometry: Geometry, tile: Tile, first: vec4<i32>, count: i32, quad: i32, block: mat4x4<f32>) {
+    let epilogue: Epilogue = read_epilogue();
     let shift: vec4<f32> = bias_at(epilogue, tile.origin.w + quad);
     var sums: mat4x4<f32> = block;
     var place: vec4<i32> = first;
-    var left: i32 = THREAD_ROWS;
+    var left: i32 = min(count, THREAD_ROWS);
     loop {
-        if place.w < geometry.output_size.w {
-            store(epilogue, tile.origin.x + offset_of(place, geometry.y_strides) + quad, sums[0] + shift);
-        }
+        store(epilogue, tile.origin.x + offset_of(place, geometry.y_strides) + quad, sums[0] + shift);
         sums = mat4x4<f32>(sums[1], sums[2], sums[3], sums[3]);
         place = advance(place, NEXT, geometry.output_size);
         left--;

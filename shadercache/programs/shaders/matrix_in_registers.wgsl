@@ -7,7 +7,8 @@ const PANEL_BITS: i32 = 0x7fffffc;
 fn run(group: i32, lane: i32) {
     let geometry: Geometry = read_geometry();
     let tile: Tile = tile_of(group);
-    let first: vec4<i32> = place_of(tile.first_row + lane * THREAD_ROWS, geometry.output_size);
+    let first_row: i32 = tile.first_row + lane * THREAD_ROWS;
+    let first: vec4<i32> = place_of(first_row, geometry.output_size);
     let rows: array<Row, 4> = four_rows(geometry, tile, first);
     let channels: vec4<i32> = column_at(tile, tile.first_quad) + LANE * geometry.weight_strides.w;
 
@@ -30,11 +31,14 @@ fn run(group: i32, lane: i32) {
         }
     }
 
-    let epilogue: Epilogue = read_epilogue();
+    let count: i32 = params.rows - first_row;
+    if count <= 0 {
+        return;
+    }
     let end: i32 = min(tile.first_quad + 4, params.quads);
     var quad: i32 = tile.first_quad;
     loop {
-        store_block(geometry, epilogue, tile, first, quad, sums0);
+        store_block(geometry, tile, first, count, quad, sums0);
         sums0 = sums1;
         sums1 = sums2;
         sums2 = sums3;

@@ -21,6 +21,6 @@ fn run(group: i32, lane: i32) {
     }
     sums = merge_team(sums, lane, MEMBERS, QUADS);
     if member == 0 && quad < params.quads {
-        store_block(geometry, read_epilogue(), tile, first, quad, sums);
+        store_block(geometry, tile, first, params.rows - tile.first_row, quad, sums);
     }
 }

@@ -61,8 +61,9 @@ fn run(group: i32, lane: i32) {
         workgroupBarrier();
     }
 
-    if tile.first_quad + quad < params.quads {
+    let count: i32 = params.rows - tile.first_row - first_row;
+    if count > 0 && tile.first_quad + quad < params.quads {
         let first: vec4<i32> = place_of(tile.first_row + first_row, geometry.output_size);
-        store_block(geometry, read_epilogue(), tile, first, tile.first_quad + quad, sums);
+        store_block(geometry, tile, first, count, tile.first_quad + quad, sums);
     }
 }

@@ -8,7 +8,9 @@ struct Run {
 fn walk(thread: i32) -> Run {
     var at: vec4<i32> = params.origin;
     var rest: i32 = thread;
-    for (var axis: i32 = 0; axis < params.axes; axis++) {
+    // Counted up, Mesa would unroll this to the arrays' length, and take 30 ms more to compile.
+    for (var left: i32 = params.axes; left > 0; left--) {
+        let axis: i32 = params.axes - left;
         let extent: i32 = params.extents[axis];
         let outer: i32 = divide(rest, extent);
         at += (rest - outer * extent) * params.strides[axis];
