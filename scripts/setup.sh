@@ -58,6 +58,8 @@ ensure_installed() {
         (cd "$root" && pip install --quiet --disable-pip-version-check --editable "$1" >&2)
         cp "$root/pyproject.toml" "$installed"
     fi
+    # pip leaves an editable install without bytecode, which PYTHONDONTWRITEBYTECODE makes lasting.
+    python -m compileall -q "$root/shadercache" >&2
 }
 
 backends_without_driver() {
@@ -75,7 +77,8 @@ ensure_drivers() {
     missing=$(backends_without_driver)
     if [[ -n $missing ]]; then
         say "There is no driver for $missing; installing Mesa."
-        apt_install "${mesa_packages[@]}"
+        # One backend is enough for the demo, and whatever lacks its driver says so itself.
+        (apt_install "${mesa_packages[@]}") || say "Going on without it."
     fi
 }
 

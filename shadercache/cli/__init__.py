@@ -4,7 +4,9 @@ Each command imports what it needs as it runs, so `--help`, `ls` and `stats` sta
 """
 
 import sys
+import warnings
 
+from shadercache.cli.output import print_notice
 from shadercache.errors import ShaderCacheError
 
 _FAILED = 2
@@ -12,14 +14,24 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: print_notice("warning", str(message))
     try:
         from shadercache.cli.app import app
 
         app(prog_name="shadercache")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except (ShaderCacheError, OSError, MemoryError) as error:
-        from shadercache.cli.output import print_error
+    # Left to Python, even a bug would exit with 1, which means "no" to a script.
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        print_notice("error", _describe(error))
+        raise SystemExit(_FAILED) from error
 
-        print_error(str(error) or "out of memory")
-        sys.exit(_FAILED)
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, ShaderCacheError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"{error!r}\nThis is a bug in shadercache; PYTHONDEVMODE=1 shows where."

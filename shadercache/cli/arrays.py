@@ -1,10 +1,15 @@
 """Arrays in NumPy's files, and in a few figures."""
 
 import math
-from collections.abc import Mapping
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from tokenize import TokenError
+from typing import BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
@@ -29,7 +34,9 @@ class Summary:
     max: float | None
 
 
-def read_array(path: Path) -> Array:
+def read_array(name: str) -> Array:
+    # A shell may leave the tilde in `NAME=~/file`.
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
     try:
         with path.open("rb") as file:
             return npy.read_array(file, allow_pickle=False)
@@ -44,12 +51,29 @@ def read_array(path: Path) -> Array:
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     # `numpy.savez` would change the path's suffix, and refuse an array named "file".
     try:
-        with ZipFile(path, "w") as archive:
+        with _replacing(path) as file, ZipFile(file, "w") as archive:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, array, allow_pickle=False)
     except OSError as error:
         raise ShaderCacheError(f"cannot write {str(path)!r}: {error.strerror}") from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """What is written takes the place of the file at `path` only once it is complete."""
+    if path.exists() and not path.is_file():  # a device or a pipe, which must stay one
+        with path.open("wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    with TemporaryDirectory(prefix=".shadercache-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        with draft.open("wb") as file:
+            yield file
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
 
 
 def summarise(arrays: Mapping[str, Array]) -> list[Summary]:

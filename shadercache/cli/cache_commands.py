@@ -4,35 +4,39 @@ from dataclasses import asdict
 
 from rich.filesize import decimal as format_size
 
-from shadercache import cache
+from shadercache.cli.formats import format_seconds, format_table
 from shadercache.cli.options import CacheDir, Json
-from shadercache.cli.output import format_seconds, print_json, print_result, table
+from shadercache.cli.output import print_json, print_lines
 
 
 def ls(cache_dir: CacheDir = None, json: Json = False) -> None:
-    """List the models in the cache, for every device."""
+    """List the models in the cache, by device."""
+    from shadercache import cache
+
     models = cache.list_models(cache_dir)
     if json:
         print_json([asdict(model) for model in models])
-    elif not models:
-        print_result(f"No models in {cache.resolve_folder(cache_dir)}")
-    else:
+        return
+    lines = []
+    for identity in sorted({model.identity for model in models}, key=str):
         rows = (
-            (
-                model.name,
-                model.identity.backend,
-                model.identity.device,
-                f"{model.cached}/{model.programs}",
-                format_size(model.size_bytes),
-            )
+            (model.name, f"{model.cached}/{model.programs}", format_size(model.size_bytes))
             for model in models
+            if model.identity == identity
         )
-        headers = ("Model", "Backend", "Device", "Programs", "Size")
-        print_result(table(headers, rows, unbroken=["Backend"], numeric=headers[3:]))
+        lines += [
+            f"Device: {identity.device} through {identity.backend}",
+            f"Driver: {identity.driver} {identity.settings}".rstrip(),
+            *format_table(("Model", "Programs", "Size"), rows, left=1),
+            "",
+        ]
+    print_lines(*lines[:-1] or [f"No models in {cache.resolve_folder(cache_dir)}"])
 
 
 def stats(cache_dir: CacheDir = None, json: Json = False) -> None:
     """Show the cache's size, hits and misses."""
+    from shadercache import cache
+
     totals = cache.stats(cache_dir)
     if json:
         print_json(asdict(totals))
@@ -46,13 +50,15 @@ def stats(cache_dir: CacheDir = None, json: Json = False) -> None:
         "Misses": totals.misses,
         "Compile time": format_seconds(totals.compile_seconds),
     }
-    print_result(*(f"{label:<14}{figure}" for label, figure in figures.items()))
+    print_lines(*(f"{label:<14}{figure}" for label, figure in figures.items()))
 
 
 def clear(cache_dir: CacheDir = None, json: Json = False) -> None:
-    """Empty the cache. Other files in its folder stay."""
+    """Empty the cache, leaving other files in its folder."""
+    from shadercache import cache
+
     cleared = cache.clear(cache_dir)
     if json:
         print_json(asdict(cleared))
     else:
-        print_result(f"Removed {format_size(cleared.size_bytes)} from {cleared.folder}")
+        print_lines(f"Removed {format_size(cleared.size_bytes)} from {cleared.folder}")

@@ -1,23 +1,16 @@
 """`demo`: the freeze and its cure, drawn as bars."""
 
+import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console, RenderableType
-from rich.table import Column, Table
-from rich.text import Text
 
-from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shapes, Workers
-from shadercache.cli.output import (
-    format_count,
-    format_device,
-    format_seconds,
-    format_shape,
-    print_json,
-    print_result,
-)
+from shadercache.cli.formats import format_count, format_device, format_seconds, format_shape
+from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shapes
+from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
     from shadercache.cli.experiment import Findings
@@ -28,16 +21,21 @@ _LONGEST_BAR = 30
 def demo(
     model: Annotated[
         Path | None,
-        typer.Argument(metavar="[MODEL]", help="An ONNX file. Default: a built-in network."),
+        typer.Argument(metavar="MODEL", help="An ONNX or TFLite file. Default: a built-in one."),
     ] = None,
     input_files: InputFiles = None,
     shapes: Shapes = None,
     backend: Backend = None,
     device: DeviceName = None,
-    workers: Workers = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Processes for the parallel trial."),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Measure the time to a first result, with and without the cache."""
+    """Time a first result, with and without the cache."""
+    from rich.console import Console
+
     from shadercache.cli.experiment import conduct
     from shadercache.cli.inputs import InputOptions
 
@@ -49,18 +47,18 @@ def demo(
     if json:
         print_json(asdict(findings))
     else:
-        print_result(*_describe(findings))
+        print_lines(*_describe(findings))
 
 
-def _describe(findings: "Findings") -> list[RenderableType]:
+def _describe(findings: "Findings") -> list[str]:
     cold, warm = findings.serial, findings.precompiled
     return [
         f"{findings.model}: {format_count(findings.programs, 'program')}",
         *(f"Input: {name}={format_shape(shape)}" for name, shape in findings.shapes.items()),
-        f"Device: {format_device(findings.device)}",
+        format_device(findings.device),
         "",
-        Text("From the start of a process to its first result", "bold"),
-        _chart(findings),
+        "From the start of a process to its first result",
+        *_chart(findings),
         "",
         f"After precompile, the first result came in "
         f"{warm.first_result_seconds / cold.first_result_seconds:.0%} of the serial time,",
@@ -68,33 +66,25 @@ def _describe(findings: "Findings") -> list[RenderableType]:
     ]
 
 
-def _chart(findings: "Findings") -> Table:
-    starts = (
-        ("Empty cache, serial", findings.serial, "red"),
-        ("Empty cache, parallel", findings.parallel, "yellow"),
-        ("After precompile", findings.precompiled, "green"),
-    )
+def _chart(findings: "Findings") -> Iterator[str]:
+    starts = {
+        "Empty cache, serial": findings.serial,
+        "Empty cache, parallel": findings.parallel,
+        "After precompile": findings.precompiled,
+    }
     rows = [
-        (label, timing.first_result_seconds, colour, f"{timing.compiled} compiled")
-        for label, timing, colour in starts
+        (label, timing.first_result_seconds, f"{timing.compiled:2} compiled")
+        for label, timing in starts.items()
     ]
-    rows.append(("Each later result", findings.precompiled.steady_seconds, "cyan", ""))
-    longest = max(seconds for _, seconds, _, _ in rows)
-
-    chart = Table.grid(
-        Column(no_wrap=True),
-        Column(justify="right", no_wrap=True),
-        Column(overflow="crop"),
-        Column(justify="right", no_wrap=True),
-        padding=(0, 2),
-    )
-    for label, seconds, colour, note in rows:
-        chart.add_row(label, format_seconds(seconds), Text(_bar(seconds / longest), colour), note)
-    return chart
+    rows.append(("Each later result", findings.precompiled.steady_seconds, ""))
+    longest = max(seconds for _, seconds, _ in rows)
+    for label, seconds, note in rows:
+        bar = _bar(seconds / longest)
+        yield f"  {label:21} {format_seconds(seconds):>8}  {bar:{_LONGEST_BAR}}  {note}".rstrip()
 
 
 def _bar(fraction: float) -> str:
     cells, eighths = divmod(max(1, round(fraction * _LONGEST_BAR * 8)), 8)
-    if Console().options.ascii_only:
+    if not sys.stdout.encoding.lower().startswith("utf"):
         return "#" * cells or "|"
     return "█" * cells + " ▏▎▍▌▋▊▉"[eighths].strip()

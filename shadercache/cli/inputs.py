@@ -1,16 +1,16 @@
 """From `--input` and `--shape` to an array for each of a model's inputs."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
 
 from shadercache.cli.arrays import read_array
-from shadercache.cli.output import format_shape
+from shadercache.cli.formats import format_shape
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.inputs import checked_inputs
@@ -21,11 +21,13 @@ Shape = tuple[int, ...]
 _UNNAMED = ""
 # A sentence of ordinary length, and a picture that survives being halved six times.
 _EXAMPLE_EXTENT = 64
+# A gibibyte of floats. Beyond it, a mistyped size would use up the memory before it was refused.
+_MOST_RANDOM_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True)
 class InputOptions:
-    """What the user gave, by input name."""
+    """What the user gave, by the name of an input or, for a shape of one size, of an axis."""
 
     arrays: Mapping[str, Array]
     shapes: Mapping[str, Shape]
@@ -33,7 +35,7 @@ class InputOptions:
     @classmethod
     def parse(cls, files: Sequence[str], shapes: Sequence[str]) -> Self:
         return cls(
-            {name: read_array(Path(file)) for name, file in _by_name("--input", files).items()},
+            {name: read_array(file) for name, file in _by_name("--input", files).items()},
             {name: _parse_shape(text) for name, text in _by_name("--shape", shapes).items()},
         )
 
@@ -44,10 +46,14 @@ class InputOptions:
             raise InputError(f"write --input NAME=FILE; the inputs are {_names(inputs)}")
         random = [info for info in inputs if info.name not in arrays]
         still_open = [info for info in random if _settle(info, {}) is None]
-        shapes = _assign("--shape", self.shapes, inputs, unnamed_to=still_open or random)
+        chosen_axes = self._chosen_axes(inputs)
+        whole = {name: shape for name, shape in self.shapes.items() if name not in chosen_axes}
+        shapes = _assign("--shape", whole, inputs, unnamed_to=still_open or random)
+        if both := sorted(shapes.keys() & arrays.keys()):
+            raise InputError(f"--shape is for random inputs, but --input gives {both[0]!r}")
         shapes |= {name: array.shape for name, array in arrays.items()}
 
-        axes = _named_axes(inputs, shapes)
+        axes = _named_axes(inputs, shapes) | chosen_axes
         generator = np.random.default_rng(0)
         for info in random:
             shape = shapes.get(info.name, _settle(info, axes))
@@ -58,6 +64,14 @@ class InputOptions:
         if unsettled := [info for info in random if info.name not in arrays]:
             raise InputError(_ask_for_shapes(unsettled, axes))
         return checked_inputs(arrays, inputs)
+
+    def _chosen_axes(self, inputs: Sequence[TensorInfo]) -> dict[str, int]:
+        axes = {axis for info in inputs for axis in info.shape or ()} - set(_names(inputs))
+        return {
+            name: shape[0]
+            for name, shape in self.shapes.items()
+            if name in axes and len(shape) == 1
+        }
 
 
 def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
@@ -71,9 +85,11 @@ def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
 
 
 def _parse_shape(text: str) -> Shape:
-    if not re.fullmatch(r"\d{1,18}([,x]\d{1,18})*", text):
+    """It may be as Python or a model viewer prints it: `(1, 3)`, `[1,3]` or `1x3`."""
+    sizes = [size.strip() for size in re.split("[,x]", text.strip("()[], "))]
+    if not all(re.fullmatch(r"\d{1,18}", size) for size in sizes):
         raise InputError(f"{text!r} is not a shape; write sizes with commas, such as 1,3,64,64")
-    return tuple(map(int, re.split("[,x]", text)))
+    return tuple(map(int, sizes))
 
 
 def _assign(
@@ -131,14 +147,16 @@ def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> st
 
 def _random_array(info: TensorInfo, shape: Shape, generator: np.random.Generator) -> Array:
     """Values that suit any model: nothing is masked, and no index is past the end of a table."""
+    if math.prod(size or 1 for size in shape) > _MOST_RANDOM_ELEMENTS:
+        raise InputError(
+            f"input {info.name!r} of shape {shape} is too large: "
+            f"a random input has at most {_MOST_RANDOM_ELEMENTS:,} elements"
+        )
     name = info.name.lower()
-    try:
-        if "mask" in name and (info.dtype.kind != "f" or "attention" in name):
-            return np.ones(shape, info.dtype)
-        if info.dtype.kind == "f":
-            return generator.random(shape, np.float32).astype(info.dtype, copy=False)
-        if "type" in name or "segment" in name:  # some models know one type of token only
-            return np.zeros(shape, info.dtype)
-        return generator.integers(2, size=shape).astype(info.dtype, copy=False)
-    except (MemoryError, ValueError) as error:
-        raise InputError(f"input {info.name!r} of shape {shape} is too large: {error}") from error
+    if "mask" in name and (info.dtype.kind != "f" or "attention" in name):
+        return np.ones(shape, info.dtype)
+    if info.dtype.kind == "f":
+        return generator.random(shape, np.float32).astype(info.dtype, copy=False)
+    if "type" in name or "segment" in name:  # some models know one type of token only
+        return np.zeros(shape, info.dtype)
+    return generator.integers(2, size=shape).astype(info.dtype, copy=False)

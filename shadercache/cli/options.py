@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-Models = Annotated[list[Path], Argument(metavar="MODEL...", help="ONNX files.")]
 Backend = Annotated[
     Literal["auto", "wgpu", "moderngl"] | None,
     Option(metavar="NAME", help="auto, wgpu or moderngl. Default: $SHADERCACHE_BACKEND, or auto."),
@@ -39,7 +38,8 @@ Shapes = Annotated[
     Option(
         "--shape",
         metavar="[NAME=]1,3,64,64",
-        help="The shape of a random input. With no name, of every one that has open axes.",
+        help="The shape of a random input; with no name, of every one that has open axes. "
+        "AXIS=N sets a named axis.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -88,6 +88,14 @@ def build(*results, opset=OPSET):
     return helper.make_model(graph, opset_imports=imports, ir_version=10), feeds
 
 
+def typed_model(*results, dtype="float32", **options):
+    """The model alone, with the one type that all its outputs have."""
+    model, _ = build(*results, **options)
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = onnx_type(dtype)
+    return model
+
+
 def onnx_type(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 

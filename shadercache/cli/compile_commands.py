@@ -1,0 +1,106 @@
+"""`precompile` and `check`."""
+
+import shutil
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadercache.cli.formats import format_count, format_device, format_seconds, format_table
+from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Workers
+from shadercache.cli.output import print_json, print_lines
+
+if TYPE_CHECKING:
+    from shadercache.compiler import ProgramReport
+    from shadercache.runtime.checking import ModelCheck, ProgramCheck
+
+_MODELS = typer.Argument(metavar="MODEL", help="ONNX or TFLite files.")
+
+
+def precompile(
+    models: Annotated[list[Path] | None, _MODELS] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Compile every program that any model can need.")
+    ] = False,
+    backend: Backend = None,
+    device: DeviceName = None,
+    cache_dir: CacheDir = None,
+    workers: Workers = None,
+    json: Json = False,
+) -> None:
+    """Compile programs into the cache, for every input shape."""
+    if everything == bool(models):
+        raise typer.BadParameter("give either model files or --all")
+    from shadercache.runtime import loading
+
+    compile_ahead = partial(loading.precompile, models) if models else loading.precompile_catalogue
+    report = compile_ahead(backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    if json:
+        print_json({"compiled": report.compiled, "cached": report.cached, **asdict(report)})
+        return
+    rows = (
+        (p.name, p.status, format_seconds(p.seconds) if p.status == "compiled" else "-")
+        for p in report.programs
+    )
+    print_lines(
+        *format_table(("Program", "Status", "Compile time"), rows, left=2),
+        "",
+        f"{report.compiled} compiled, {report.cached} cached, in {format_seconds(report.seconds)}",
+        *(line for reason in _by_reason(report.programs) for line in _wrapped(f"Reason: {reason}")),
+        format_device(report.device),
+    )
+
+
+def check(
+    models: Annotated[list[Path], _MODELS],
+    backend: Backend = None,
+    device: DeviceName = None,
+    cache_dir: CacheDir = None,
+    json: Json = False,
+) -> None:
+    """Exit 0 if the models would start warm, and 1 if not."""
+    from shadercache.runtime import checking
+
+    verdicts = [
+        checking.check(model, backend=backend, device=device, cache_dir=cache_dir)
+        for model in models
+    ]
+    if json:
+        print_json([{"status": verdict.status, **asdict(verdict)} for verdict in verdicts])
+    else:
+        lines = (line for verdict in verdicts for line in _explain(verdict))
+        print_lines(*lines, format_device(verdicts[0].device))
+    if any(verdict.status == "miss" for verdict in verdicts):
+        raise typer.Exit(1)
+
+
+def _explain(verdict: "ModelCheck") -> Iterator[str]:
+    programs, misses = format_count(len(verdict.programs), "program"), _by_reason(verdict.programs)
+    if misses:
+        count = sum(map(len, misses.values()))
+        yield f"{verdict.name}: miss, {count} of {programs} would compile"
+    elif verdict.status == "miss":
+        yield f"{verdict.name}: miss, the driver would compile as the device opens"
+    else:
+        yield f"{verdict.name}: {verdict.status}, {programs}"
+    for reason, names in misses.items():
+        yield from _wrapped(f"{reason}: {', '.join(names)}")
+
+
+def _by_reason(programs: Iterable["ProgramCheck | ProgramReport"]) -> dict[str, list[str]]:
+    """The names of the programs that missed."""
+    names = defaultdict(list)
+    for program in programs:
+        if program.reason:
+            names[program.reason].append(program.name)
+    return names
+
+
+def _wrapped(text: str) -> list[str]:
+    width = shutil.get_terminal_size().columns
+    return textwrap.wrap(text, width, initial_indent="  ", subsequent_indent="    ")

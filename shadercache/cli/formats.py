@@ -1,0 +1,51 @@
+"""Figures and tables as text."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+
+from shadercache.cli.output import literal
+from shadercache.device import Device
+
+_GAP = "  "
+
+
+def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int) -> list[str]:
+    """The first `left` columns are aligned left and the others right.
+
+    The first column holds names, which stay whole: one too long for it gets a line of its own.
+    """
+    cells = [[literal(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    room = shutil.get_terminal_size().columns - sum(widths[1:]) - len(_GAP) * len(widths[1:])
+    widths[0] = max(len(headers[0]), min(widths[0], room))
+    lines = []
+    for row in cells:
+        if cell_len(row[0]) > widths[0]:
+            lines.append(row[0])
+            row[0] = ""
+        for column, cell in enumerate(row):
+            padding = " " * (widths[column] - cell_len(cell))
+            row[column] = cell + padding if column < left else padding + cell
+        lines.append(_GAP.join(row).rstrip())
+    return lines
+
+
+def format_device(device: Device) -> str:
+    return f"Device: {device.name} through {device.backend}{' (software)' * device.software}"
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def format_seconds(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
+
+
+def format_shape(shape: Iterable[int | str | None]) -> str:
+    """As `--shape` takes it."""
+    return ",".join("?" if axis is None else str(axis) for axis in shape)

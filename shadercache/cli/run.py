@@ -1,0 +1,72 @@
+"""`run`."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import shadercache as sc
+from shadercache.cli.formats import format_device, format_seconds, format_shape, format_table
+from shadercache.cli.options import Backend, CacheDir, DeviceName, InputFiles, Json, Shapes, Workers
+from shadercache.cli.output import print_json, print_lines
+
+if TYPE_CHECKING:
+    from shadercache.cli.arrays import Summary
+
+
+def run(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
+    input_files: InputFiles = None,
+    shapes: Shapes = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUT.npz", help="Save the outputs.")
+    ] = None,
+    backend: Backend = None,
+    device: DeviceName = None,
+    cache_dir: CacheDir = None,
+    workers: Workers = None,
+    json: Json = False,
+) -> None:
+    """Run a model once, on your inputs or on random ones."""
+    from shadercache.cli.arrays import save_arrays, summarise
+    from shadercache.cli.inputs import InputOptions
+
+    wanted = InputOptions.parse(input_files or [], shapes or [])
+    started = time.perf_counter()
+    loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    load_seconds = time.perf_counter() - started
+    with loaded:
+        inputs = wanted.arrays_for(loaded.inputs)
+        started = time.perf_counter()
+        outputs = loaded.run(inputs)
+        run_seconds = time.perf_counter() - started
+    if output:
+        save_arrays(output, outputs)
+
+    if json:
+        print_json(
+            {
+                "device": asdict(loaded.device),
+                "stats": asdict(loaded.stats),
+                "load_seconds": load_seconds,
+                "run_seconds": run_seconds,
+                "inputs": [asdict(summary) for summary in summarise(inputs)],
+                "outputs": [asdict(summary) for summary in summarise(outputs)],
+            }
+        )
+        return
+    headers = ("Output", "Type", "Shape", "Min", "Mean", "Max")
+    print_lines(
+        *format_table(headers, map(_row, summarise(outputs)), left=3),
+        "",
+        f"Loaded in {format_seconds(load_seconds)} ({loaded.stats.compiled} compiled, "
+        f"{loaded.stats.from_disk} from the cache), ran in {format_seconds(run_seconds)}",
+        format_device(loaded.device),
+    )
+
+
+def _row(summary: "Summary") -> tuple[str, ...]:
+    figures = ("-" if x is None else f"{x:.4g}" for x in (summary.min, summary.mean, summary.max))
+    return summary.name, summary.dtype, format_shape(summary.shape) or "scalar", *figures
