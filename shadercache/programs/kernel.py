@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.resources import files
 from itertools import product
+from pathlib import Path
 
 from shadercache.device import DeviceClass, Shader
 from shadercache.uniforms import I32, FieldType, Parameters
@@ -16,7 +16,7 @@ Constant = int | str
 
 @cache
 def shader_text(name: str) -> str:
-    return (files(__package__) / "shaders" / f"{name}.wgsl").read_text(encoding="utf-8")
+    return (Path(__file__).with_name("shaders") / f"{name}.wgsl").read_text(encoding="utf-8")
 
 
 @cache

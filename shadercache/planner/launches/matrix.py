@@ -11,6 +11,7 @@ from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor
+from shadercache.programs import Kernel
 from shadercache.programs.kernels.windows import FEW_ROWS, MANY_ROWS
 from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
 
@@ -19,6 +20,9 @@ Weights = TypeVar("Weights", Array, Tensor)
 _PANEL = 16
 _FEW_ROWS = 16
 """Up to here, the larger tile would be at least half empty."""
+# So few results make under 16 large tiles, which leave most of a GPU idle during a long sum.
+_FEW_RESULTS = 16 * 64 * 64
+_LONG_SUM = 512
 _MOST_CHANNELS = LOOP_LIMIT
 _SMALLEST_BINDING = 2**25
 """In floats, as WebGPU guarantees it."""
@@ -80,10 +84,10 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
     tape = y.tape
     batch = y.ndim - len(window.taps) - 2
     rows = math.prod(y.shape[batch:-1])
-    kernel = FEW_ROWS if rows <= _FEW_ROWS else MANY_ROWS
+    channels = x.shape[-1]
+    kernel = _kernel_for(y, rows, channels * math.prod(window.taps))
     tile = kernel.tuning(tape.device_class).constants
     down, across = ceil_div(rows, tile["TILE_ROWS"]), ceil_div(y.shape[-1], tile["TILE_COLUMNS"])
-    channels = x.shape[-1]
     most_taps = LOOP_LIMIT // ceil_div(min(channels, _MOST_CHANNELS), 4)
     pieces = [
         (first_channel, *piece)
@@ -125,3 +129,8 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
         }
         arrays = (target.storage, x.storage, weights.storage, *finish.arrays(x.storage))
         tape.launch(kernel[()], arrays, scalars, products * down * across)
+
+
+def _kernel_for(y: Tensor, rows: int, terms: int) -> Kernel:
+    starved = y.tape.device_class == "hardware" and y.size < _FEW_RESULTS and terms >= _LONG_SUM
+    return FEW_ROWS if rows <= _FEW_ROWS or starved else MANY_ROWS

@@ -35,19 +35,19 @@ def _matrix(name: str, software: Tuning, hardware: Tuning) -> Kernel:
     )
 
 
-def _tile(rows: int, columns: int, thread_rows: int) -> dict[str, int]:
-    return {"TILE_ROWS": rows, "TILE_COLUMNS": columns, "THREAD_ROWS": thread_rows}
+def _tile(rows: int, columns: int) -> dict[str, int]:
+    return {"TILE_ROWS": rows, "TILE_COLUMNS": columns}
 
 
 MANY_ROWS = _matrix(
     "matrix",
-    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(4 * ONE_VECTOR, 16, thread_rows=4)),
-    hardware=Tuning(256, ["matrix_in_tiles"], _tile(64, 64, thread_rows=4)),
+    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(4 * ONE_VECTOR, 16)),
+    hardware=Tuning(256, ["matrix_in_tiles"], _tile(64, 64)),
 )
 FEW_ROWS = _matrix(
     "matrix_few_rows",
-    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(ONE_VECTOR, 16, thread_rows=1)),
-    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(4, 16, thread_rows=4)),
+    software=Tuning(ONE_VECTOR, ["alone", "matrix_in_teams"], _tile(4, 4 * ONE_VECTOR)),
+    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(4, 16)),
 )
 MATRIX = (*MANY_ROWS, *FEW_ROWS)
 """A product may need either, as its rows depend on the input's shape."""

@@ -124,13 +124,13 @@ fn store_block(geometry: Geometry, tile: Tile, first: vec4<i32>, count: i32, qua
     let shift: vec4<f32> = bias_at(epilogue, tile.origin.w + quad);
     var sums: mat4x4<f32> = block;
     var place: vec4<i32> = first;
-    var left: i32 = min(count, THREAD_ROWS);
+    var left: i32 = min(count, 4);
     loop {
         store(epilogue, tile.origin.x + offset_of(place, geometry.y_strides) + quad, sums[0] + shift);
         sums = mat4x4<f32>(sums[1], sums[2], sums[3], sums[3]);
         place = advance(place, NEXT, geometry.output_size);
         left--;
-        if THREAD_ROWS == 1 || left == 0 {
+        if left == 0 {
             break;
         }
     }

@@ -1,5 +1,5 @@
-// The matrix core of software drivers. A thread keeps THREAD_ROWS rows by 16 columns in registers.
-// With one row, the compiler drops all the work for the other three.
+// The matrix core of software drivers. A thread keeps four blocks side by side in registers, and
+// all lanes read the same weights.
 
 // No index of a panel has other bits. Saying so halves llvmpipe's bounds check on each weight.
 const PANEL_BITS: i32 = 0x7fffffc;
@@ -7,10 +7,11 @@ const PANEL_BITS: i32 = 0x7fffffc;
 fn run(group: i32, lane: i32) {
     let geometry: Geometry = read_geometry();
     let tile: Tile = tile_of(group);
-    let first_row: i32 = tile.first_row + lane * THREAD_ROWS;
+    let first_row: i32 = tile.first_row + 4 * lane;
     let first: vec4<i32> = place_of(first_row, geometry.output_size);
     let rows: array<Row, 4> = four_rows(geometry, tile, first);
     let channels: vec4<i32> = column_at(tile, tile.first_quad) + LANE * geometry.weight_strides.w;
+    let end: i32 = min(tile.first_quad + 4, params.quads);
 
     var sums0: mat4x4<f32> = NO_BLOCK;
     var sums1: mat4x4<f32> = NO_BLOCK;
@@ -23,8 +24,10 @@ fn run(group: i32, lane: i32) {
         let at: vec4<i32> = (channels + term_offset(geometry, term)) & vec4<i32>(PANEL_BITS);
         sums0 = add_product(sums0, weight_block(at), inputs);
         sums1 = add_product(sums1, weight_block(at + 1), inputs);
-        sums2 = add_product(sums2, weight_block(at + 2), inputs);
-        sums3 = add_product(sums3, weight_block(at + 3), inputs);
+        if end - tile.first_quad > 2 {
+            sums2 = add_product(sums2, weight_block(at + 2), inputs);
+            sums3 = add_product(sums3, weight_block(at + 3), inputs);
+        }
         term = advance(term, NEXT, geometry.terms);
         if term.w >= geometry.terms.w {
             break;
@@ -35,7 +38,6 @@ fn run(group: i32, lane: i32) {
     if count <= 0 {
         return;
     }
-    let end: i32 = min(tile.first_quad + 4, params.quads);
     var quad: i32 = tile.first_quad;
     loop {
         store_block(geometry, tile, first, count, quad, sums0);

@@ -1,5 +1,5 @@
-// The matrix core of hardware GPUs for a few rows, where no weight is worth staging and the rows
-// alone would leave the GPU idle. A team shares the terms of each block, and adds up at the end.
+// The matrix core for a few rows, which could not keep the lanes busy: those lie along the columns
+// instead. On a hardware GPU, a team shares the terms of each block, and adds up at the end.
 const QUADS: i32 = TILE_COLUMNS / 4;
 const MEMBERS: i32 = LANES / QUADS;
 
@@ -9,7 +9,7 @@ fn run(group: i32, lane: i32) {
     let first: vec4<i32> = place_of(tile.first_row, geometry.output_size);
     let rows: array<Row, 4> = four_rows(geometry, tile, first);
     let quad: i32 = tile.first_quad + lane % QUADS;
-    let member: i32 = lane / QUADS;
+    let member: i32 = lane / QUADS % MEMBERS;
     let channels: vec4<i32> = column_at(tile, quad) + LANE * geometry.weight_strides.w;
     let terms: vec4<i32> = geometry.terms;
     let step: vec4<i32> = place_of(MEMBERS, terms);

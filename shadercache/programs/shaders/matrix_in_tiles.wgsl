@@ -44,7 +44,7 @@ fn run(group: i32, lane: i32) {
     var term: vec4<i32> = place_of(slot, geometry.terms);
     var fetched: Fetched = fetch(geometry, row, weights_at, term);
 
-    let first_row: i32 = lane / QUADS * THREAD_ROWS;
+    let first_row: i32 = lane / QUADS * 4;
     let quad: i32 = lane % QUADS;
     var sums: mat4x4<f32> = NO_BLOCK;
     let terms: vec4<i32> = geometry.terms;
