@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 
 _PROTOBUF_LIMIT = 2**31
-_EXPORT = "export it to ONNX first"
+_TFLITE_MARK, _MARK = b"TFL3", slice(4, 8)
+_EXPORT = "export it to ONNX or TFLite first"
 _LOOKALIKES = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"<": "an HTML page; the download gave a web page instead of the file",
+    b"LITERTLM": "a LiteRT-LM bundle, which holds several models and a tokeniser",
     b"PK\x03\x04": f"a PyTorch checkpoint or another zip archive; {_EXPORT}",
     b"\x80": f"a PyTorch checkpoint or another pickle; {_EXPORT}",
     b"\x89HDF": f"a Keras or other HDF5 file; {_EXPORT}",
@@ -42,28 +44,38 @@ def read_model(model: ModelSource) -> Graph:
 def _file_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size >= _PROTOBUF_LIMIT:
-            raise ModelError(f"{str(path)!r} is not an ONNX model: those are smaller than 2 GiB")
+            with path.open("rb") as file:
+                if file.read(_MARK.stop)[_MARK] != _TFLITE_MARK:
+                    raise ModelError(
+                        f"{str(path)!r} is not a TFLite model, "
+                        "and not an ONNX model: those are smaller than 2 GiB"
+                    )
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read the model {str(path)!r}: {error.strerror}") from error
 
 
 def _read(content: bytes, name: str, folder: Path | None) -> Graph:
+    if content[_MARK] == _TFLITE_MARK:
+        from shadercache.graph.tflite import read_tflite
+
+        return read_tflite(content, name)
     message = parse_model(content)
     if message is None:
-        raise ModelError(f"{name!r} is not a readable ONNX model: {_describe(content)}")
+        raise ModelError(f"{name!r} is not a readable ONNX or TFLite model: {_describe(content)}")
     return read_onnx(message, content, name, folder)
 
 
 def _describe(content: bytes) -> str:
     if not content:
         return "it is empty"
-    if content[4:8] == b"TFL3":
-        return "it looks like a TFLite model"
     if content[8:10] == b'{"':
         return f"it looks like safetensors weights, which hold no graph; {_EXPORT}"
     if content[0] == 0x08:  # ONNX's first field, the format version
-        return f"it starts like one, but is truncated or damaged ({len(content):,} bytes)"
+        return f"it starts like ONNX, but is truncated or damaged ({len(content):,} bytes)"
+    # MediaPipe puts two bytes before the archive, and a zip ends with its list of names.
+    if b"PK\x03\x04" in content[:8] and b".tflite" in content[-4096:]:
+        return "it looks like a MediaPipe task or another zip of .tflite files; unpack it first"
     start = content[:256].removeprefix(b"\xef\xbb\xbf").lstrip()
     for signature, description in _LOOKALIKES.items():
         if start.startswith(signature):

@@ -1,0 +1,114 @@
+"""Collects the nodes and constants that TFLite's operators become.
+
+TFLite's images are channels-last, and ONNX's convolutions channels-first. A transpose costs nothing
+to run, but fusion cannot see through one, so a value keeps the order that it was made in until
+something needs the other.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shadercache.graph.model import Array, DType, Node
+from shadercache.graph.onnx_tensors import _TYPES
+from shadercache.graph.tflite.tensors import FLOAT, Quantisation, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """One of the file's tensors in the graph. A quantised one holds its real values, in float."""
+
+    name: str
+    tensor: Tensor
+    order: tuple[int, ...] = ()
+    """The file's axes as the graph has them, or nothing if the two agree."""
+    constant: Array | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.order or self.tensor.shape)
+
+
+Operand: TypeAlias = Value | str | Array | float | Sequence[int] | None
+"""A value in the file's order, a name in the graph, or a constant: float32, or else int64."""
+
+
+def channels_first(rank: int) -> tuple[int, ...]:
+    return (0, rank - 1, *range(1, rank - 1))
+
+
+class Builder:
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.nodes: list[Node] = []
+        self.constants: dict[str, Array] = {}
+        self.label = ""
+        """What messages call the nodes that are added next."""
+        self._reserved = set(reserved)
+        self._count = 0
+        self._transposed: dict[tuple[str, tuple[int, ...]], str] = {}
+        self._stored: dict[tuple[str, Tensor], str] = {}
+
+    def __call__(self, op: str, *operands: Operand, **attributes: Any) -> str:
+        """Add an ONNX node, and return the name of its result."""
+        return self.several(op, 1, *operands, **attributes)[0]
+
+    def several(self, op: str, count: int, *operands: Operand, **attributes: Any) -> list[str]:
+        inputs = tuple(map(self.name_of, operands))
+        outputs = [self._new_name() for _ in range(count)]
+        self.nodes.append(Node(op, inputs, tuple(outputs), attributes, self.label))
+        return outputs
+
+    def name_of(self, operand: Operand) -> str:
+        if operand is None or isinstance(operand, str):
+            return operand or ""
+        if isinstance(operand, Value):
+            return self.in_order(operand, ())
+        if not isinstance(operand, np.ndarray):
+            operand = np.array(operand, FLOAT if isinstance(operand, float) else np.int64)
+        self.constants[name := self._new_name()] = operand
+        return name
+
+    def in_order(self, value: Value, order: tuple[int, ...]) -> str:
+        if value.order == order:
+            return value.name
+        if (value.name, order) not in self._transposed:
+            if order:
+                made = self("Transpose", value, perm=order)
+            else:
+                made = self("Transpose", value.name, perm=tuple(np.argsort(value.order).tolist()))
+            self._transposed[value.name, order] = made
+        return self._transposed[value.name, order]
+
+    def cast(self, operand: Operand, dtype: DType) -> str:
+        return self("Cast", operand, to=next(code for code in _TYPES if dtype == _TYPES[code][0]))
+
+    def integers(self, operand: Operand) -> str:
+        """A shape or axes as ONNX takes them. TFLite allows int32, and often a scalar."""
+        return self("Reshape", self.cast(operand, np.dtype("int64")), [-1])
+
+    def from_stored(self, stored: str, tensor: Tensor) -> str:
+        """Real values, from those of the tensor's own type."""
+        if tensor.quantisation:
+            real = self("DequantizeLinear", stored, *_linear(tensor.quantisation, tensor.dtype))
+        else:
+            real = stored if tensor.dtype == tensor.computed_as else self.cast(stored, FLOAT)
+        self._stored[real, tensor] = stored
+        return real
+
+    def to_stored(self, real: str, tensor: Tensor) -> str:
+        if (real, tensor) in self._stored:
+            return self._stored[real, tensor]
+        if tensor.quantisation:
+            return self("QuantizeLinear", real, *_linear(tensor.quantisation, tensor.dtype))
+        return real if tensor.dtype == tensor.computed_as else self.cast(real, tensor.dtype)
+
+    def _new_name(self) -> str:
+        self._count += 1
+        name = f"%{self._count}"
+        return self._new_name() if name in self._reserved else name
+
+
+def _linear(quantisation: Quantisation, dtype: DType) -> tuple[Array, Array]:
+    return quantisation.scale.reshape(()), quantisation.zero_point.astype(dtype).reshape(())

@@ -1,0 +1,24 @@
+"""TFLite's operators, each in terms of ONNX's. Importing a module here registers its own."""
+
+from shadercache.graph.tflite.builtins import (
+    elementwise,
+    images,
+    indexing,
+    layers,
+    reductions,
+    shapes,
+)
+from shadercache.graph.tflite.builtins.registry import BUILTINS, CUSTOM, Builtin, Unsupported
+
+__all__ = [
+    "BUILTINS",
+    "CUSTOM",
+    "Builtin",
+    "Unsupported",
+    "elementwise",
+    "images",
+    "indexing",
+    "layers",
+    "reductions",
+    "shapes",
+]
