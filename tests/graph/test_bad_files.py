@@ -1,0 +1,64 @@
+"""A file that is not a model gets an error that says what it is."""
+
+import gzip
+import io
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from safetensors.numpy import save as safetensors
+
+import shadercache as sc
+from tests.operators.building import Input, op, typed_model
+
+WEIGHTS = np.arange(12, dtype=np.float32).reshape(3, 4)
+MODEL = typed_model(op.MatMul(Input(WEIGHTS.T), WEIGHTS)).SerializeToString()
+
+
+def checkpoint():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps({"weight": [1.0]}, protocol=2))
+    return content.getvalue()
+
+
+LOOKALIKES = {
+    "empty": b"",
+    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n",
+    "HTML page": b"\xef\xbb\xbf\r\n\r\n<!DOCTYPE html><html><title>Sign in</title></html>",
+    "PyTorch checkpoint or another zip": checkpoint(),
+    "PyTorch checkpoint or another pickle": pickle.dumps({"weight": [1.0]}, protocol=2),
+    "safetensors": safetensors({"weight": WEIGHTS}),
+    "gzip": gzip.compress(MODEL, mtime=0),
+    "JSON": b'{"error": "Invalid username or password."}',
+    "truncated": MODEL[: len(MODEL) // 2],
+    "starts with b'Entry not found'": b"Entry not found",
+}
+
+
+@pytest.mark.parametrize("looks", LOOKALIKES)
+def test_the_error_names_the_file_and_what_it_looks_like(looks, tmp_path):
+    path = tmp_path / "download.onnx"
+    path.write_bytes(LOOKALIKES[looks])
+    with pytest.raises(sc.ModelError, match=f"download.onnx.*{looks}"):
+        sc.load(path, workers=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.onnx", "No such file"), ("", "Is a directory")]
+)
+def test_a_path_that_cannot_be_read_is_a_model_error(tmp_path, name, cause):
+    with pytest.raises(sc.ModelError, match=cause):
+        sc.load(tmp_path / name, workers=0)
+
+
+def test_something_other_than_a_model_is_named_by_its_type():
+    with pytest.raises(sc.ModelError, match="not dict"):
+        sc.load({"weight": WEIGHTS}, workers=0)
+
+
+def test_a_model_that_is_cut_short_anywhere_is_refused():
+    for end in range(len(MODEL)):
+        with pytest.raises(sc.ModelError):
+            sc.load(MODEL[:end], workers=0)
