@@ -1,4 +1,4 @@
-"""A thread that owns an OpenGL context, so that the host's current context is never touched."""
+"""Calls on other threads. Unlike an executor's, these still work after the main thread ends."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class DeviceThread:
-    """Unlike an executor, it still serves the host's other threads after the main one ends."""
+    """It owns an OpenGL context, so that the host's current context is never touched."""
 
     def __init__(self) -> None:
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
@@ -33,6 +33,14 @@ class DeviceThread:
         while call := self._calls.get():
             _settle(*call)
             del call  # or an idle thread would keep the last inputs and results alive
+
+
+def in_background(action: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Make one call on a thread of its own."""
+    outcome: Future[T] = Future()
+    call = partial(action, *arguments)
+    threading.Thread(target=_settle, args=(call, outcome), name="shadercache").start()
+    return outcome
 
 
 def _settle(action: Callable[[], T], outcome: Future[T]) -> None:

@@ -1,17 +1,16 @@
 """Finding the devices, choosing one, and sharing it within the process."""
 
 import importlib
-import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from shadercache.backends.driver_folder import driver_folder
 from shadercache.backends.install import install_advice
 from shadercache.backends.interface import Adapter, Backend
+from shadercache.backends.machine import may_have_gpu
 from shadercache.device import Device
 from shadercache.errors import DeviceError
 
@@ -22,7 +21,6 @@ _BACKENDS = tuple(_MODULES)
 
 # (backend, software), best first. On a software driver, moderngl starts much the sooner.
 _PREFERENCE = (("wgpu", False), ("moderngl", False), ("moderngl", True), ("wgpu", True))
-_GPU_NODES = ("dri/*", "nvidia*", "dxg", "kgsl*", "mali*", "galcore")
 
 _lock = threading.Lock()
 _open: dict[Device, Backend] = {}
@@ -40,13 +38,16 @@ def devices() -> list[Device]:
         return [a.device for kind in _PREFERENCE for a in _adapters(*kind)]
 
 
-def open_backend(backend: str = "auto", device: Device | str | None = None) -> Backend:
+def open_backend(
+    backend: str = "auto", device: Device | str | None = None, *, opengl_first: bool = False
+) -> Backend:
     """Return the best device that fits the request. The whole process shares it.
 
-    `device` is one of `devices()`, part of a name, or "hardware".
+    `device` is one of `devices()`, part of a name, or "hardware". `opengl_first` is for a caller
+    who knows that wgpu has no hardware here.
     """
     with _lock:
-        adapter = _choose(backends_for(backend, device), device)
+        adapter = _choose(backends_for(backend, device), device, opengl_first)
         if adapter.device not in _open:
             folder = driver_folder(adapter.device.backend)
             with folder.attached():
@@ -67,9 +68,9 @@ def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
     return (device.backend,)
 
 
-def _choose(backends: tuple[str, ...], wanted: Device | str | None) -> Adapter:
+def _choose(backends: tuple[str, ...], wanted: Device | str | None, opengl_first: bool) -> Adapter:
     preference = [kind for kind in _PREFERENCE if kind[0] in backends]
-    if not _may_have_gpu():
+    if len(backends) > 1 and (opengl_first or not may_have_gpu()):
         # Starting wgpu only to learn that it has no hardware would load a second driver.
         preference.sort(key=lambda kind: kind[0] == "wgpu")
     for kind in preference:
@@ -100,11 +101,6 @@ def _explain_absence(backends: tuple[str, ...], wanted: Device | str | None) -> 
         )
     name = wanted.name if isinstance(wanted, Device) else wanted
     return f"no device matches {name!r}. The devices are: {listing}"
-
-
-def _may_have_gpu() -> bool:
-    """On Linux, a GPU can be reached only through a device node."""
-    return sys.platform != "linux" or any(any(Path("/dev").glob(node)) for node in _GPU_NODES)
 
 
 def _adapters(backend: str, software: bool) -> list[Adapter]:

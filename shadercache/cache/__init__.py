@@ -1,6 +1,14 @@
-"""The store of machine code and model manifests. It opens no device."""
+"""The store of machine code, model manifests and prepared models. It opens no device."""
 
-from shadercache.cache.entries import Manifest, OpeningEntry, ProgramEntry, ProgramRef, Totals
+from shadercache.cache.entries import (
+    Manifest,
+    OpeningEntry,
+    ProgramEntry,
+    ProgramRef,
+    SearchEntry,
+    SourceEntry,
+    Totals,
+)
 from shadercache.cache.folder import CacheDir, resolve_folder
 from shadercache.cache.inventory import (
     CacheStats,
@@ -24,6 +32,8 @@ __all__ = [
     "ProgramEntry",
     "ProgramListing",
     "ProgramRef",
+    "SearchEntry",
+    "SourceEntry",
     "Store",
     "Totals",
     "clear",

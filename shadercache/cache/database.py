@@ -10,12 +10,10 @@ from typing import Any, TypeVar
 
 import diskcache
 
-from shadercache.cache.folder import require_private
-from shadercache.errors import CacheError
+from shadercache.cache.folder import make_private, store_folder, unusable
 
 T = TypeVar("T")
 
-_SUBFOLDER = "store-v1"
 _FILES = ("cache.db", "cache.db-wal", "cache.db-shm", "cache.db-journal")
 _CHECKSUM_BYTES = 32
 _LOCK_TIMEOUT_SECONDS = 10
@@ -56,7 +54,7 @@ class Database:
     """It opens on first use, and only a write creates it. Failures raise `CacheError`."""
 
     def __init__(self, cache_folder: Path) -> None:
-        self._folder = cache_folder / _SUBFOLDER
+        self._folder = store_folder(cache_folder)
         self._cache: Any = None
 
     def get(self, key: str) -> bytes | None:
@@ -64,7 +62,13 @@ class Database:
 
     def keys(self, prefix: str = "") -> list[str]:
         """The keys of sound and damaged entries alike."""
-        return sorted(self._read(lambda cache: [k for k in cache if k.startswith(prefix)], []))
+        # diskcache can only walk every key, which each start would pay for as the cache grows.
+        query = "SELECT key FROM Cache WHERE key >= ? AND key < ? AND raw ORDER BY key"
+        bounds = (prefix, f"{prefix}\U0010ffff")
+        rows: list[tuple[object]] = self._read(
+            lambda cache: cache._sql(query, bounds).fetchall(), []
+        )
+        return [key for (key,) in rows if isinstance(key, str)]
 
     def put(self, key: str, value: bytes) -> None:
         self._attempt(lambda cache: cache.set(key, _seal(key, value)))
@@ -102,25 +106,23 @@ class Database:
         except FileNotFoundError:
             return absent
         except OSError as error:
-            raise self._unusable(error) from error
+            raise unusable(self._folder, error) from error
         return self._attempt(action)
 
     def _attempt(self, action: Callable[[Any], T], *, may_heal: bool = True) -> T:
         try:
             return action(self._open())
         except (OSError, diskcache.Timeout) as error:
-            raise self._unusable(error) from error
+            raise unusable(self._folder, error) from error
         except (sqlite3.Error, *_GARBLED) as error:
             if not (may_heal and self._is_damage(error)):
-                raise self._unusable(error) from error
+                raise unusable(self._folder, error) from error
         self._remove_files()
         return self._attempt(action, may_heal=False)
 
     def _open(self) -> Any:
         if self._cache is None:
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            require_private(self._folder)
+            make_private(self._folder)
             self._cache = diskcache.Cache(
                 _Verbatim(self._folder),
                 timeout=_LOCK_TIMEOUT_SECONDS,
@@ -145,14 +147,7 @@ class Database:
             for name in _FILES:
                 (self._folder / name).unlink(missing_ok=True)
         except OSError as error:
-            raise self._unusable(error) from error
-
-    def _unusable(self, error: Exception) -> CacheError:
-        cause = getattr(error, "strerror", None) or str(error) or "it is locked or read-only"
-        return CacheError(
-            f"cannot use the cache in {self._folder.parent}: {cause}; "
-            "set SHADERCACHE_DIR or cache_dir to a writable folder"
-        )
+            raise unusable(self._folder, error) from error
 
 
 def _seal(key: str, value: bytes) -> bytes:

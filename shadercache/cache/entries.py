@@ -43,13 +43,41 @@ class ProgramRef(NamedTuple):
 
 @dataclass(frozen=True)
 class Manifest:
-    """The programs that one model needs on one device. `digest` is of the model's content."""
+    """The programs that one model needs on one device. `digest` is of the model's content.
+
+    The model's prepared graph is a file with the same `key`.
+    """
 
     name: str
     key: str
     digest: str
     identity: Identity
     programs: tuple[ProgramRef, ...]
+
+
+@dataclass(frozen=True)
+class SourceEntry:
+    """A model file that has been read, by its content, and the external data that it names."""
+
+    size: int
+    digest: str
+    external: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    """The digest that a file on this machine has for as long as it has this stamp."""
+
+    key: str
+    stamp: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class SearchEntry:
+    """wgpu found no GPU on a machine whose drivers were set up like this."""
+
+    setup: str
 
 
 @dataclass(frozen=True)
@@ -68,10 +96,13 @@ class Totals:
         )
 
 
-EntryT = TypeVar("EntryT", ProgramEntry, OpeningEntry, Manifest, Totals)
+EntryT = TypeVar(
+    "EntryT", ProgramEntry, OpeningEntry, Manifest, SourceEntry, FileEntry, SearchEntry, Totals
+)
 
 _FIELD_READERS: dict[str, Callable[[Any], object]] = {
     "identity": lambda parts: Identity(**parts),
+    "external": tuple,
     "files": lambda files: {name: b64decode(text) for name, text in files.items()},
     "programs": lambda pairs: tuple(ProgramRef(*pair) for pair in pairs),
 }

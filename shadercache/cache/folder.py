@@ -20,6 +20,17 @@ def resolve_folder(cache_dir: CacheDir) -> Path:
     return platformdirs.user_cache_path("shadercache", appauthor=False)
 
 
+def store_folder(cache_folder: Path) -> Path:
+    """All that shadercache writes is in here."""
+    return cache_folder / "store-v1"
+
+
+def make_private(folder: Path) -> None:
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    require_private(folder)
+
+
 def require_private(folder: Path) -> None:
     """The driver runs what the cache holds, so no other user may have had a hand in it."""
     if sys.platform == "win32":
@@ -29,3 +40,11 @@ def require_private(folder: Path) -> None:
         raise CacheError(f"{folder} belongs to another user; choose a cache folder of your own")
     if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise CacheError(f"other users can write to {folder}; delete it, and it will be made anew")
+
+
+def unusable(folder: Path, error: Exception) -> CacheError:
+    cause = getattr(error, "strerror", None) or str(error) or "it is locked or read-only"
+    return CacheError(
+        f"cannot use the cache in {folder.parent}: {cause}; "
+        "set SHADERCACHE_DIR or cache_dir to a writable folder"
+    )

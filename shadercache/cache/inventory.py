@@ -1,11 +1,13 @@
 """Listing, measuring and clearing a cache. None of it needs a driver, or creates a cache."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shadercache.cache.database import Database
 from shadercache.cache.entries import Manifest, ProgramEntry
 from shadercache.cache.folder import CacheDir, resolve_folder
+from shadercache.cache.prepared_files import PreparedFiles
 from shadercache.cache.store import Store
 from shadercache.device import Identity
 
@@ -23,7 +25,7 @@ class ProgramListing:
 
 @dataclass(frozen=True)
 class ModelListing:
-    """`cached` of the model's `programs` are present, and they make up the size and the time."""
+    """`cached` of the model's `programs` are present. The size adds its prepared graph to them."""
 
     name: str
     digest: str
@@ -59,9 +61,14 @@ def list_programs(cache_dir: CacheDir = None) -> list[ProgramListing]:
 
 
 def list_models(cache_dir: CacheDir = None) -> list[ModelListing]:
-    with Store(resolve_folder(cache_dir)) as store:
+    folder = resolve_folder(cache_dir)
+    sizes = PreparedFiles(folder).sizes()
+    with Store(folder) as store:
         # Manifests that differ only in the code that derived them would read as repeats.
-        listings = dict.fromkeys(_list_model(manifest, store) for manifest in store.manifests())
+        prepared_bytes: Counter[Manifest] = Counter()
+        for manifest in store.manifests():
+            prepared_bytes[replace(manifest, key="")] += sizes.get(manifest.key, 0)
+        listings = [_list_model(manifest, size, store) for manifest, size in prepared_bytes.items()]
     return sorted(listings, key=lambda listing: listing.name)
 
 
@@ -69,7 +76,7 @@ def stats(cache_dir: CacheDir = None) -> CacheStats:
     folder = resolve_folder(cache_dir)
     with Store(folder) as store:
         programs, totals = len(store.programs()), store.totals()
-    models, size = len(list_models(folder)), Database(folder).size()
+    models, size = len(list_models(folder)), _size_on_disk(folder)
     return CacheStats(
         folder, size, models, programs, totals.hits, totals.misses, totals.compile_seconds
     )
@@ -78,10 +85,14 @@ def stats(cache_dir: CacheDir = None) -> CacheStats:
 def clear(cache_dir: CacheDir = None) -> Cleared:
     """Delete what shadercache wrote, and nothing else in the folder."""
     folder = resolve_folder(cache_dir)
-    database = Database(folder)
-    size = database.size()
-    database.delete()
+    size = _size_on_disk(folder)
+    PreparedFiles(folder).delete()
+    Database(folder).delete()
     return Cleared(folder, size)
+
+
+def _size_on_disk(folder: Path) -> int:
+    return Database(folder).size() + sum(PreparedFiles(folder).sizes().values())
 
 
 def _list_program(entry: ProgramEntry, manifests: list[Manifest]) -> ProgramListing:
@@ -97,7 +108,7 @@ def _list_program(entry: ProgramEntry, manifests: list[Manifest]) -> ProgramList
     )
 
 
-def _list_model(manifest: Manifest, store: Store) -> ModelListing:
+def _list_model(manifest: Manifest, prepared_bytes: int, store: Store) -> ModelListing:
     backend = manifest.identity.backend
     entries = [entry for ref in manifest.programs if (entry := store.program(backend, ref))]
     return ModelListing(
@@ -106,7 +117,7 @@ def _list_model(manifest: Manifest, store: Store) -> ModelListing:
         identity=manifest.identity,
         programs=len(manifest.programs),
         cached=len(entries),
-        size_bytes=sum(map(_size, entries)),
+        size_bytes=prepared_bytes + sum(map(_size, entries)),
         compile_seconds=sum(entry.compile_seconds for entry in entries),
     )
 

@@ -1,7 +1,7 @@
 """The cache as typed entries."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -9,25 +9,36 @@ from typing import Self
 from shadercache.cache.database import Database
 from shadercache.cache.entries import (
     EntryT,
+    FileEntry,
     Manifest,
     OpeningEntry,
     ProgramEntry,
     ProgramRef,
+    SearchEntry,
+    SourceEntry,
     Totals,
     decode,
     encode,
 )
+from shadercache.cache.prepared_files import PreparedFiles
 from shadercache.errors import CacheError
 
+_SEARCH = "search"
 _TOTALS = "totals"
 
 
 class Store:
-    def __init__(self, folder: Path, *, optional: bool = False) -> None:
-        """An `optional` store that fails gives one warning, and from then on acts as if empty."""
+    def __init__(self, folder: Path, *, optional: bool = False, writable: bool = True) -> None:
+        """An `optional` store that fails gives one warning, and from then on acts as if empty.
+
+        One that is not `writable` ignores what it is given.
+        """
         self._database = Database(folder)
+        self._prepared = PreparedFiles(folder)
         self._optional = optional
-        self._abandoned = False
+        self._readable = True
+        self._writable = writable
+        self._warned = False
 
     def __enter__(self) -> Self:
         return self
@@ -61,30 +72,66 @@ class Store:
     def put_opening(self, entry: OpeningEntry) -> None:
         self._put(f"opening/{entry.identity.backend}/{entry.key}", entry)
 
+    def manifest(self, key: str) -> Manifest | None:
+        return self._get(Manifest, f"model/{key}")
+
     def manifests(self) -> list[Manifest]:
         return self._get_all(Manifest, self._paths("model/"))
 
     def put_manifest(self, manifest: Manifest) -> None:
         self._put(f"model/{manifest.key}", manifest)
 
+    def prepared(self, key: str) -> memoryview | None:
+        if self._readable:
+            with self._tolerance(vital=False):
+                return self._prepared.get(key)
+        return None
+
+    def put_prepared(self, key: str, pieces: Iterable[memoryview]) -> None:
+        """A disk with no room for weights may still have some for machine code."""
+        if self._writable:
+            with self._tolerance(vital=False):
+                self._prepared.put(key, pieces)
+
+    def source(self, size: int, digest: str) -> SourceEntry | None:
+        return self._get(SourceEntry, f"source/{size}/{digest}")
+
+    def has_source_of_size(self, size: int) -> bool:
+        return bool(self._paths(f"source/{size}/"))
+
+    def put_source(self, entry: SourceEntry) -> None:
+        self._put(f"source/{entry.size}/{entry.digest}", entry)
+
+    def file(self, key: str) -> FileEntry | None:
+        return self._get(FileEntry, f"file/{key}")
+
+    def put_file(self, entry: FileEntry) -> None:
+        self._put(f"file/{entry.key}", entry)
+
+    def search(self) -> SearchEntry | None:
+        return self._get(SearchEntry, _SEARCH)
+
+    def put_search(self, entry: SearchEntry) -> None:
+        self._put(_SEARCH, entry)
+
     def totals(self) -> Totals:
         return self._get(Totals, _TOTALS) or Totals()
 
     def add_to_totals(self, more: Totals) -> None:
-        if not self._abandoned:
+        if self._writable:
             with self._tolerance():
                 self._database.update(
                     _TOTALS, lambda old: encode((decode(Totals, old) or Totals()) + more)
                 )
 
     def _paths(self, prefix: str) -> list[str]:
-        if not self._abandoned:
+        if self._readable:
             with self._tolerance():
                 return self._database.keys(prefix)
         return []
 
     def _get(self, kind: type[EntryT], path: str) -> EntryT | None:
-        if not self._abandoned:
+        if self._readable:
             with self._tolerance():
                 return decode(kind, self._database.get(path))
         return None
@@ -94,20 +141,24 @@ class Store:
 
     def _put(self, path: str, entry: EntryT) -> None:
         """An entry that is already there is not written again."""
-        if not self._abandoned:
+        if self._writable:
             with self._tolerance():
                 if self._database.get(path) != (encoded := encode(entry)):
                     self._database.put(path, encoded)
 
     @contextmanager
-    def _tolerance(self) -> Iterator[None]:
+    def _tolerance(self, *, vital: bool = True) -> Iterator[None]:
         try:
             yield
         except CacheError as error:
             if not self._optional:
                 raise
-            self._abandoned = True
-            warnings.warn(f"continuing without a shader cache: {error}", RuntimeWarning, 1)
+            if vital:
+                self._readable = self._writable = False
+            if not self._warned:
+                self._warned = True
+                lost = "a shader cache" if vital else "keeping the prepared model"
+                warnings.warn(f"continuing without {lost}: {error}", RuntimeWarning, 1)
 
 
 def _program_path(backend: str, program: ProgramRef) -> str:

@@ -8,6 +8,12 @@ from shadercache.device import Shader
 
 
 @dataclass(frozen=True)
+class Job:
+    shader: Shader
+    offered: DriverFiles | None
+
+
+@dataclass(frozen=True)
 class Build:
     """`files` is what a later build should be offered, or None if nothing would help it."""
 

@@ -1,17 +1,19 @@
 """From a set of shaders to machine code: look up, compile what is missing, restore."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
 
 from shadercache.backends import Backend, backends_for, is_capturable
-from shadercache.cache import Manifest, OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
+from shadercache.cache import OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
 from shadercache.compiler import capture
-from shadercache.compiler.capture import Build
-from shadercache.compiler.keys import device_key, manifest_key
-from shadercache.compiler.lookup import STALE, Lookup, look_up, look_up_on
-from shadercache.compiler.messages import Job, Open
-from shadercache.compiler.pool import Pool
+from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.keys import device_key
+from shadercache.compiler.lookup import STALE, Lookup, as_seen_by, look_up
 from shadercache.compiler.progress import progress_bar
 from shadercache.compiler.records import LoadStats, ProgramInfo, ProgramReport, Request
 from shadercache.compiler.resident import (
@@ -20,8 +22,12 @@ from shadercache.compiler.resident import (
     has_resident_programs,
     open_resident,
 )
+from shadercache.compiler.search import note_choice, with_hindsight
 from shadercache.device import Device, Identity, Shader
 from shadercache.errors import CacheMissError
+
+if TYPE_CHECKING:
+    from shadercache.compiler.pool import Pool
 
 # Workers started before the model is read. Few models need fewer programs than this.
 _EARLY_WORKERS = 4
@@ -51,104 +57,156 @@ def count(arrivals: Sequence[Arrival]) -> LoadStats:
 
 
 class CompilePass:
-    """A context manager. Open a device, here or in the workers, then ask for programs on it."""
+    """A context manager: `order` programs, do something useful, then `collect` them.
 
-    _device: Device
-    _identity: Identity
+    Entering starts to open the device, in this process if `here` and otherwise in the workers.
+    Whatever needs the device waits for that.
+    """
 
-    def __init__(self, store: Store, request: Request) -> None:
+    def __init__(
+        self, store: Store, request: Request, *, here: bool, may_compile: bool = True
+    ) -> None:
         self._store = store
-        self._request = request
-        self._pool = Pool(Open(request.backend, request.device), request.workers)
-        self._resident: Resident | None = None
+        self._request = with_hindsight(store, request)
+        self._here = here or not request.workers
+        self._may_compile = may_compile
+        self._pool: Pool | None = None
+        self._opening: Future[Resident] | None = None
+        self._ordered: dict[Shader, Lookup] = {}
+        self._delegated: set[Shader] = set()
 
     def __enter__(self) -> Self:
+        try:
+            if self._request.workers and self._may_compile and self._is_cold():
+                self._workers().grow(_EARLY_WORKERS)
+            if self._here:
+                self._opening = open_resident(self._store, self._request)
+            else:
+                self._workers().grow(1)
+        except BaseException as error:
+            self.__exit__(type(error))
+            raise
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        if failure:
-            self._pool.abort()
-        self._pool.close()
+        if self._pool:
+            if failure:
+                self._pool.abort()
+            self._pool.close()
+        if self._opening:
+            wait([self._opening])
 
-    def anticipate(self, *, at_least: int = 0) -> None:
-        """Start workers now if there is sure to be work, to overlap reading the model."""
-        backends = backends_for(self._request.backend, self._request.device)
-        cold = not (has_resident_programs() or any(map(self._store.has_programs, backends)))
-        self._pool.grow(_EARLY_WORKERS if cold else at_least)
+    @property
+    def device(self) -> Device:
+        return self._opened[0]
 
-    def open_here(self) -> Backend:
-        self._resident = open_resident(self._store, self._request)
-        self._adopt(self._resident.backend.device, self._resident.opening)
+    @property
+    def identity(self) -> Identity:
+        return self.opening.identity
+
+    @property
+    def opening(self) -> OpeningEntry:
+        return self._opened[1]
+
+    @property
+    def backend(self) -> Backend:
+        """Only a device that is opened here has one."""
+        assert self._resident
         return self._resident.backend
 
-    def open_in_workers(self) -> Device:
-        opened = self._pool.opened()
-        opening = OpeningEntry(device_key(opened.identity), opened.identity, opened.files)
-        self._adopt(opened.device, opening)
-        return opened.device
+    def look_up(self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()) -> list[Lookup]:
+        """`known` is what a manifest lists for these shaders."""
+        keys = dict(known)
+        lookups = [look_up(self._store, self.identity, s, keys.get(s.name)) for s in shaders]
+        return [as_seen_by(self.backend, x) for x in lookups] if self._here else lookups
 
-    def provide(self, shaders: Sequence[Shader], *, may_compile: bool = True) -> list[Arrival]:
-        """Get distinct shaders' machine code into the cache, and onto the device if it is here."""
-        if self._resident:
-            lookups = look_up_on(self._resident.backend, self._store, shaders)
-        else:
-            lookups = [look_up(self._store, self._identity, shader) for shader in shaders]
-        built = self._resident.programs if self._resident else {}
-        misses = [lookup for lookup in lookups if not lookup.entry and lookup.shader not in built]
-        if misses and not may_compile:
+    def order(
+        self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
+    ) -> tuple[ProgramInfo, ...]:
+        """Set the workers to the programs that need them, and return at once."""
+        lookups = self.look_up([s for s in shaders if s not in self._ordered], known)
+        self._ordered |= {lookup.shader: lookup for lookup in lookups}
+        misses = [lookup for lookup in lookups if self._is_miss(lookup)]
+        if misses and not self._may_compile:
             raise _refusal([(miss.program, miss.reason) for miss in misses])
+        if not self._here:
+            # Hits go to the workers too, for only the driver can say that it accepts them.
+            self._delegate(lookups)
+        elif self._request.workers and not capture.is_out_of_reach(self.backend):
+            self._delegate(misses)
+        return tuple(self._ordered[shader].program for shader in shaders)
 
+    def collect(self) -> list[Arrival]:
+        """Get all that was ordered into the cache, and onto the device if it is here."""
         arrivals = {}
-        with progress_bar(len(misses), wanted=self._request.progress) as advance:
-            for arrival in self._arrivals(lookups, misses):
+        misses = sum(map(self._is_miss, self._ordered.values()))
+        with progress_bar(misses, wanted=self._request.progress) as advance:
+            for arrival in self._arrivals():
                 arrivals[arrival.program] = arrival
                 if arrival.origin == "compiled":
                     advance()
 
         compiled = [arrival for arrival in arrivals.values() if arrival.origin == "compiled"]
         hits = count(list(arrivals.values())).from_disk
-        self._store.add_to_totals(Totals(hits, len(compiled), sum(a.seconds for a in compiled)))
-        if compiled and not may_compile:
+        if hits or compiled:
+            seconds = sum(arrival.seconds for arrival in compiled)
+            self._store.add_to_totals(Totals(hits, len(compiled), seconds))
+        if compiled and not self._may_compile:
             raise _refusal([(arrival.program, arrival.reason) for arrival in compiled])
-        return [arrivals[lookup.program] for lookup in lookups]
+        return [arrivals[lookup.program] for lookup in self._ordered.values()]
 
-    def remember(self, name: str, digest: str, programs: Sequence[ProgramInfo]) -> None:
-        """Record which programs a model needs on this device."""
-        refs = tuple(ProgramRef(program.name, program.key) for program in programs)
-        key = manifest_key(digest, self._identity)
-        self._store.put_manifest(Manifest(name, key, digest, self._identity, refs))
+    @property
+    def _resident(self) -> Resident | None:
+        return self._opening.result() if self._opening else None
 
-    def _adopt(self, device: Device, opening: OpeningEntry) -> None:
-        self._device, self._identity = device, opening.identity
+    @cached_property
+    def _opened(self) -> tuple[Device, OpeningEntry]:
+        if self._resident:
+            device, opening = self._resident.backend.device, self._resident.opening
+        else:
+            opened = self._workers().opened()
+            device = opened.device
+            opening = OpeningEntry(device_key(opened.identity), opened.identity, opened.files)
         if opening.files:
             self._store.put_opening(opening)
+        note_choice(self._store, self._request, device)
+        return device, opening
 
-    def _arrivals(self, lookups: list[Lookup], misses: list[Lookup]) -> Iterator[Arrival]:
-        resident = self._resident
-        if resident is None:
-            # Hits go to the workers too, for only the driver can say that it accepts them.
-            yield from (arrival for _, arrival in self._build_in_workers(lookups))
-            return
-        delegated = misses if self._workers_can_help(resident, len(misses)) else []
-        for lookup in lookups:
-            if lookup not in delegated:
-                yield self._build_here(resident, lookup)
-        for lookup, arrival in self._build_in_workers(delegated):
-            self._build_here(resident, lookup)
-            yield arrival
+    def _workers(self) -> Pool:
+        if self._pool is None:
+            from shadercache.compiler.pool import Pool  # a warm start never needs it
 
-    def _workers_can_help(self, resident: Resident, misses: int) -> bool:
-        if not (misses and self._request.workers) or capture.is_out_of_reach(resident.backend):
-            return False
-        self._pool.grow(misses)
-        # They see another driver if the host changed its environment after opening this one.
-        return self._pool.opened().identity == self._identity
+            self._pool = Pool(self._request)
+        return self._pool
 
-    def _build_in_workers(self, lookups: list[Lookup]) -> Iterator[tuple[Lookup, Arrival]]:
+    def _is_cold(self) -> bool:
+        """Whether there is sure to be work, so that workers may start before the model is read."""
+        backends = backends_for(self._request.backend, self._request.device)
+        return not (has_resident_programs() or any(map(self._store.has_programs, backends)))
+
+    def _is_miss(self, lookup: Lookup) -> bool:
+        return not (lookup.entry or (self._resident and lookup.shader in self._resident.programs))
+
+    def _delegate(self, lookups: list[Lookup]) -> None:
         if lookups:
-            by_shader = {lookup.shader: lookup for lookup in lookups}
-            for job, build in self._pool.build([Job(x.shader, x.files) for x in lookups]):
-                yield self._settle(by_shader[job.shader], build)
+            self._workers().submit([Job(lookup.shader, lookup.files) for lookup in lookups])
+            self._delegated.update(lookup.shader for lookup in lookups)
+
+    def _arrivals(self) -> Iterator[Arrival]:
+        # Workers see another driver if the host changed its environment after opening this one.
+        if self._delegated and self._workers().opened().identity != self.identity:
+            self._workers().abort()
+            self._delegated.clear()
+        resident = self._resident
+        if resident:
+            for shader, lookup in self._ordered.items():
+                if shader not in self._delegated:
+                    yield self._build_here(resident, lookup)
+        for job, build in self._workers().results() if self._delegated else ():
+            lookup, arrival = self._settle(self._ordered[job.shader], build)
+            if resident:
+                self._build_here(resident, lookup)
+            yield arrival
 
     def _build_here(self, resident: Resident, lookup: Lookup) -> Arrival:
         with folder_lock:
@@ -173,9 +231,9 @@ class CompilePass:
             name=program.name,
             key=program.key,
             source=program.source,
-            identity=self._identity,
+            identity=self.identity,
             compile_seconds=build.seconds,
-            primed=not is_capturable(self._device),
+            primed=not is_capturable(self.device),
             files=build.files,
         )
         self._store.put_program(entry)

@@ -2,38 +2,58 @@
 
 import hashlib
 import json
+import os
+import sys
+from collections.abc import Iterator
 from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
-from shadercache.device import Identity
+from shadercache.device import DeviceClass, Identity
 
 _PACKAGE = Path(__file__).parent.parent
-_DERIVING_PACKAGES = ("graph", "planner", "programs", "uniforms")
+_DERIVING_CODE = ("graph", "planner", "programs", "uniforms")
 
 
 def device_key(identity: Identity) -> str:
-    return _digest(*astuple(identity))
+    return digest_of(*astuple(identity))
 
 
 def program_key(source: str, identity: Identity) -> str:
-    return _digest(source, device_key(identity))
+    return digest_of(source, device_key(identity))
 
 
-def manifest_key(model_digest: str, identity: Identity) -> str:
-    return _digest(model_digest, device_key(identity), _code_digest())
+def model_key(model_digest: str, identity: Identity, device_class: DeviceClass) -> str:
+    """Of what is derived from a model: its manifest and its prepared graph."""
+    return digest_of(model_digest, device_key(identity), device_class, code_digest())
 
 
 @cache
-def _code_digest() -> str:
-    """Of the code that decides which programs a model needs."""
+def code_digest() -> str:
+    """Of the code that prepares a model and decides which programs it needs."""
+    if not Path(__file__).is_file():
+        # The code is packed in an archive or in a frozen application's executable.
+        status = Path(getattr(__spec__.loader, "archive", sys.executable)).stat()
+        return digest_of(str(status.st_size), str(status.st_mtime_ns))
     digest = hashlib.sha256()
-    for package in _DERIVING_PACKAGES:
-        for path in sorted((_PACKAGE / package).rglob("*")):
-            if path.suffix in (".py", ".wgsl"):
-                digest.update(path.read_bytes())
+    for part in _DERIVING_CODE:
+        for content in _contents(f"{_PACKAGE}/{part}"):
+            digest.update(len(content).to_bytes(8) + content)
     return digest.hexdigest()
 
 
-def _digest(*parts: str) -> str:
+def _contents(path: str) -> Iterator[bytes]:
+    """Every start comes through here, and pathlib would take several times as long."""
+    try:
+        names = sorted(os.listdir(path))  # noqa: PTH208
+    except NotADirectoryError:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            yield file.read()
+        return
+    for name in names:
+        if not name.startswith((".", "__pycache__")):
+            yield from _contents(f"{path}/{name}")
+
+
+def digest_of(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

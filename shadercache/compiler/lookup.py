@@ -1,6 +1,5 @@
 """Looking a program up in the cache, and saying why it is not there."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from shadercache.backends import Backend, DriverFiles, source_for
@@ -30,7 +29,10 @@ class Lookup:
         return self.entry.files if self.entry else None
 
 
-def look_up(store: Store, identity: Identity, shader: Shader) -> Lookup:
+def look_up(store: Store, identity: Identity, shader: Shader, key: str | None = None) -> Lookup:
+    """The `key` from a manifest spares rewriting the shader for the backend only to hash it."""
+    if key and (entry := store.program(identity.backend, ProgramRef(shader.name, key))):
+        return Lookup(shader, ProgramInfo(shader.name, key, entry.source), entry, None)
     source = source_for(identity.backend, shader)
     program = ProgramInfo(shader.name, program_key(source, identity), source)
     ref = ProgramRef(program.name, program.key)
@@ -39,12 +41,9 @@ def look_up(store: Store, identity: Identity, shader: Shader) -> Lookup:
     return Lookup(shader, program, entry, reason)
 
 
-def look_up_on(backend: Backend, store: Store, shaders: Sequence[Shader]) -> list[Lookup]:
-    """Look up for a device that is open here, which may be unable to restore what is found."""
-    lookups = [look_up(store, backend.identity, shader) for shader in shaders]
-    if is_out_of_reach(backend):
-        return [replace(lookup, entry=None, reason=_OUT_OF_REACH) for lookup in lookups]
-    return lookups
+def as_seen_by(backend: Backend, lookup: Lookup) -> Lookup:
+    """A device that is open here may be unable to restore what was found."""
+    return replace(lookup, entry=None, reason=_OUT_OF_REACH) if is_out_of_reach(backend) else lookup
 
 
 def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:

@@ -8,14 +8,9 @@ from typing import IO, Any
 
 from shadercache import errors
 from shadercache.backends import DriverFiles
-from shadercache.compiler.capture import Build
+from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.records import Request
 from shadercache.device import Device, Identity, Shader
-
-
-@dataclass(frozen=True)
-class Open:
-    backend: str
-    device: Device | str | None
 
 
 @dataclass(frozen=True)
@@ -23,12 +18,6 @@ class Opened:
     device: Device
     identity: Identity
     files: DriverFiles
-
-
-@dataclass(frozen=True)
-class Job:
-    shader: Shader
-    offered: DriverFiles | None
 
 
 @dataclass(frozen=True)
@@ -43,11 +32,11 @@ class Failure:
 
 _RECORDS: dict[str, Callable[..., object]] = {
     record.__name__: record
-    for record in (Build, Device, Failure, Identity, Job, Open, Opened, Shader)
+    for record in (Build, Device, Failure, Identity, Job, Opened, Request, Shader)
 }
 
 
-def send(stream: IO[bytes], message: Open | Opened | Job | Build | Failure) -> None:
+def send(stream: IO[bytes], message: Request | Opened | Job | Build | Failure) -> None:
     stream.write(json.dumps(message, default=_tag).encode() + b"\n")
     stream.flush()
 

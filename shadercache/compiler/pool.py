@@ -5,29 +5,30 @@ Threads would not do: a driver compiles one program at a time for each device.
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
 
 from shadercache.backends import is_capturable
-from shadercache.compiler.capture import Build
-from shadercache.compiler.messages import Job, Open, Opened
+from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.messages import Opened
+from shadercache.compiler.records import Request
 from shadercache.compiler.worker_process import WorkerProcess
 from shadercache.errors import CompileError
 
 
 class Pool:
-    def __init__(self, wanted: Open, limit: int) -> None:
-        self._wanted = wanted
-        self._limit = limit
+    def __init__(self, request: Request) -> None:
+        self._request = request
         self._workers: list[WorkerProcess] = []
         self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
-        self._threads = ThreadPoolExecutor(max(limit, 1), thread_name_prefix="shadercache-pool")
+        self._threads = ThreadPoolExecutor(request.workers, thread_name_prefix="shadercache-pool")
+        self._pending: dict[Future[Build], Job] = {}
         self._roster = threading.Lock()
         self._aborted = False
 
     def grow(self, size: int) -> None:
         """Start workers, without waiting, until there are `size` or as many as are allowed."""
-        while len(self._workers) < min(size, self._limit):
+        while len(self._workers) < min(size, self._request.workers):
             self._idle.put(self._start())
 
     def opened(self) -> Opened:
@@ -35,18 +36,21 @@ class Pool:
         self.grow(1)
         return self._workers[0].opened()
 
-    def build(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Build]]:
-        """Yield results as they come. A failure is raised last, so that the rest are kept."""
-        self.grow(max(1, sum(job.offered is None for job in jobs)))
+    def submit(self, jobs: Sequence[Job]) -> None:
+        """Set the workers to these, without waiting."""
+        compiles = sum(job.offered is None for job in (*self._pending.values(), *jobs))
+        self.grow(max(1, compiles))
         # Starting a slow program last would leave every other worker waiting for it.
-        slowest_first = sorted(
-            jobs, key=lambda job: (job.offered is not None, -len(job.shader.wgsl))
-        )
-        futures = {self._threads.submit(self._build_one, job): job for job in slowest_first}
+        for job in sorted(jobs, key=lambda job: (job.offered is not None, -len(job.shader.wgsl))):
+            self._pending[self._threads.submit(self._build_one, job)] = job
+
+    def results(self) -> Iterator[tuple[Job, Build]]:
+        """Yield them as they come. A failure is raised last, so that the rest are kept."""
+        pending, self._pending = self._pending, {}
         failures = []
-        for future in as_completed(futures):
+        for future in as_completed(pending):
             try:
-                yield futures[future], future.result()
+                yield pending[future], future.result()
             except CompileError as error:
                 failures.append(str(error))
         if failures:
@@ -60,6 +64,8 @@ class Pool:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers:
+            worker.dismiss()
         while self._workers:
             self._workers.pop().close()
 
@@ -85,7 +91,7 @@ class Pool:
         with self._roster:
             if self._aborted:
                 raise CompileError("compiling was interrupted")
-            self._workers.append(WorkerProcess(self._wanted))
+            self._workers.append(WorkerProcess(self._request))
             return self._workers[-1]
 
     def _replace(self, worker: WorkerProcess) -> WorkerProcess:

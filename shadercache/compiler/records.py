@@ -14,6 +14,7 @@ class Request:
     device: Device | str | None
     workers: int
     progress: bool
+    opengl_first: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ Their entries stay in memory, so that a model with another cache folder can fill
 """
 
 import threading
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from shadercache.backends import Backend, backends_for, driver_folder, open_backend
+from shadercache.backends import Backend, backends_for, driver_folder, in_background, open_backend
 from shadercache.cache import OpeningEntry, ProgramEntry, Store
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
@@ -28,16 +29,20 @@ class Resident:
 _residents: dict[Backend, Resident] = {}
 
 
-def open_resident(store: Store, request: Request) -> Resident:
-    """Open a device, first restoring what its driver would compile for itself."""
+def open_resident(store: Store, request: Request) -> Future[Resident]:
+    """Start to open a device, first restoring what its driver would compile for itself."""
     # Only an open device tells its identity, so each candidate is offered. Mesa's file names
     # are hashes that cover the driver's build, so it never picks up the wrong ones.
     backends = backends_for(request.backend, request.device)
     candidates = [entry for name in backends for entry in store.openings(name)]
+    return in_background(_open, request, candidates)
+
+
+def _open(request: Request, candidates: list[OpeningEntry]) -> Resident:
     with folder_lock:
         for entry in candidates:
             driver_folder(entry.identity.backend).put(entry.files)
-        backend = open_backend(request.backend, request.device)
+        backend = open_backend(request.backend, request.device, opengl_first=request.opengl_first)
         if backend not in _residents:
             _residents[backend] = Resident(backend, _opening_entry(backend, candidates))
         return _residents[backend]

@@ -14,7 +14,7 @@ from shadercache.errors import ShaderCacheError
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     wanted = receive(requests)
     try:
-        backend = open_backend(wanted.backend, wanted.device)
+        backend = open_backend(wanted.backend, wanted.device, opengl_first=wanted.opengl_first)
     except ShaderCacheError as error:
         send(replies, Failure(type(error).__name__, str(error)))
         return

@@ -5,13 +5,15 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 from shadercache.backends import is_capturable
-from shadercache.compiler.capture import Build
-from shadercache.compiler.messages import Failure, Job, Open, Opened, receive, send
+from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.messages import Failure, Opened, receive, send
+from shadercache.compiler.records import Request
 from shadercache.errors import CompileError, DeviceError, ShaderCacheError
 
 _EXIT_SECONDS = 10
@@ -19,10 +21,11 @@ _LOG_LINES = 10
 
 
 class WorkerProcess:
-    def __init__(self, wanted: Open) -> None:
+    def __init__(self, wanted: Request) -> None:
         """Start a worker, without waiting for it."""
         self.jobs_done = 0
         self._opened: Opened | None = None
+        self._opening = threading.Lock()
         try:
             with ExitStack() as resources:
                 # The worker's temporary files go here, so that killing it leaves none behind.
@@ -48,9 +51,10 @@ class WorkerProcess:
 
     def opened(self) -> Opened:
         """Wait for the worker to open its device."""
-        if self._opened is None:
-            self._opened = self._reply(DeviceError, "opening the device")
-        return self._opened
+        with self._opening:
+            if self._opened is None:
+                self._opened = self._reply(DeviceError, "opening the device")
+            return self._opened
 
     def build(self, job: Job) -> Build:
         self.opened()
@@ -63,19 +67,25 @@ class WorkerProcess:
         """Safe while another thread waits for a reply, and ends that wait."""
         self._process.kill()
 
-    def close(self) -> None:
+    def dismiss(self) -> None:
+        """Make it end, without waiting."""
         with suppress(OSError):
             self._requests.close()
+        # Any other driver may write its own cache only as the process exits.
+        if self._opened is None or is_capturable(self._opened.device):
+            self.kill()
+
+    def close(self) -> None:
+        self.dismiss()
         if self._opened and not is_capturable(self._opened.device):
-            # Such a driver may write its own cache only as the process exits.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_EXIT_SECONDS)
-        self.kill()
+            self.kill()
         self._process.wait()
         self._replies.close()
         self._resources.close()
 
-    def _send(self, message: Open | Job) -> None:
+    def _send(self, message: Request | Job) -> None:
         with suppress(OSError):  # the worker is dead, which waiting for its reply will report
             send(self._requests, message)
 

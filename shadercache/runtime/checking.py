@@ -5,11 +5,11 @@ from typing import Literal
 
 from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Store, resolve_folder
-from shadercache.compiler.lookup import Lookup, look_up_on
-from shadercache.compiler.resident import open_resident
-from shadercache.device import Device, class_of
-from shadercache.graph import ModelSource, read_model
-from shadercache.planner import prepare
+from shadercache.compiler.compile_pass import CompilePass
+from shadercache.compiler.lookup import Lookup
+from shadercache.device import Device
+from shadercache.graph import ModelSource
+from shadercache.runtime.preparation import obtain
 from shadercache.runtime.settings import resolve_request
 
 
@@ -25,12 +25,16 @@ class ProgramCheck:
 
 @dataclass(frozen=True)
 class ModelCheck:
-    """`opening_cached` covers the code that the driver compiles for itself as a device opens."""
+    """`opening_cached` covers the code that the driver compiles for itself as a device opens.
+
+    Without `graph_cached`, `load` has to read and prepare the model, but that compiles nothing.
+    """
 
     name: str
     device: Device
     programs: tuple[ProgramCheck, ...]
     opening_cached: bool
+    graph_cached: bool = False
 
     @property
     def status(self) -> Literal["warm", "primed", "miss"]:
@@ -49,15 +53,17 @@ def check(
 ) -> ModelCheck:
     """It opens the device, to learn its identity, and adds nothing to the cache."""
     request = resolve_request(backend, device, workers=0, progress=False)
-    graph = read_model(model)
-    prepared = prepare(graph)
-    with Store(resolve_folder(cache_dir)) as store:
-        resident = open_resident(store, request)
-        gpu = resident.backend
-        lookups = look_up_on(gpu, store, prepared.shaders(class_of(gpu.device)))
-        cached = {name for entry in store.openings(gpu.device.backend) for name in entry.files}
-    opening_cached = cached.issuperset(resident.opening.files)
-    return ModelCheck(graph.name, gpu.device, tuple(map(_verdict, lookups)), opening_cached)
+    with (
+        Store(resolve_folder(cache_dir), writable=False) as store,
+        CompilePass(store, request, here=True) as compiler,
+    ):
+        needs = obtain(store, compiler, model)
+        lookups = compiler.look_up(needs.shaders, needs.programs)
+        device = compiler.device
+        cached = {name for entry in store.openings(device.backend) for name in entry.files}
+    opening_cached = cached.issuperset(compiler.opening.files)
+    programs = tuple(map(_verdict, lookups))
+    return ModelCheck(needs.name, device, programs, opening_cached, needs.stored)
 
 
 def _verdict(lookup: Lookup) -> ProgramCheck:

@@ -1,6 +1,6 @@
 """`load` and `precompile`.
 
-Both import the model reader late, so that the workers start while it loads.
+Both import the graph and the planner late, so that the device and the workers start meanwhile.
 """
 
 from __future__ import annotations
@@ -12,9 +12,9 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from shadercache.backends import BackendChoice
-from shadercache.cache import CacheDir, Store, resolve_folder
-from shadercache.compiler import CompileReport, Request
-from shadercache.compiler.compile_pass import Arrival, CompilePass, count
+from shadercache.cache import CacheDir, Manifest, Store, resolve_folder
+from shadercache.compiler import CompileReport, LoadStats, Request
+from shadercache.compiler.compile_pass import CompilePass, count
 from shadercache.device import Device, class_of
 from shadercache.runtime.settings import resolve_request
 
@@ -53,23 +53,21 @@ def load(
     request = resolve_request(backend, device, workers, progress)
     with (
         Store(resolve_folder(cache_dir), optional=True) as store,
-        CompilePass(store, request) as compiler,
+        CompilePass(store, request, here=True, may_compile=on_miss == "compile") as compiler,
     ):
-        if on_miss == "compile":
-            compiler.anticipate()
-        from shadercache.graph import read_model
-        from shadercache.planner import prepare
         from shadercache.runtime.model import Model
+        from shadercache.runtime.preparation import obtain
 
-        graph = read_model(model)
-        prepared = prepare(graph)
-        gpu = compiler.open_here()
-        _mention_software(request, gpu.device)
-        shaders = prepared.shaders(class_of(gpu.device))
-        arrivals = compiler.provide(shaders, may_compile=on_miss == "compile")
-        programs = tuple(arrival.program for arrival in arrivals)
-        compiler.remember(graph.name, graph.digest, programs)
-    return Model(prepared, gpu, programs, count(arrivals))
+        needs = obtain(store, compiler, model)
+        _mention_software(request, compiler.device)
+        programs = compiler.order(needs.shaders, needs.programs)
+        # While the workers compile, the weights are packed, uploaded and stored.
+        needs = needs.packed()
+        loaded = Model(needs.prepared, compiler.backend, programs, LoadStats())
+        needs.store_graph(store)
+        loaded.stats = count(compiler.collect())
+        store.put_manifest(needs.manifest(programs))
+    return loaded
 
 
 def precompile(
@@ -88,7 +86,7 @@ def precompile(
     folder raises `CacheError`.
     """
     request = resolve_request(backend, device, workers, progress)
-    return _compile_ahead(request, cache_dir, partial(_provide_models, _as_list(models)))
+    return _compile_ahead(request, cache_dir, partial(_order_models, _as_list(models)))
 
 
 def precompile_catalogue(
@@ -101,40 +99,44 @@ def precompile_catalogue(
 ) -> CompileReport:
     """Like `precompile`, for every program that any supported model can need on this device."""
     request = resolve_request(backend, device, workers, progress)
-    return _compile_ahead(request, cache_dir, _provide_catalogue)
+    return _compile_ahead(request, cache_dir, _order_catalogue)
 
 
 def _compile_ahead(
-    request: Request, cache_dir: CacheDir, provide: Callable[[CompilePass, Device], list[Arrival]]
+    request: Request, cache_dir: CacheDir, order: Callable[[Store, CompilePass], list[Manifest]]
 ) -> CompileReport:
     started = time.perf_counter()
-    with Store(resolve_folder(cache_dir)) as store, CompilePass(store, request) as compiler:
-        compiler.anticipate(at_least=1)
-        device = compiler.open_in_workers() if request.workers else compiler.open_here().device
+    with (
+        Store(resolve_folder(cache_dir)) as store,
+        CompilePass(store, request, here=False) as compiler,
+    ):
+        manifests = order(store, compiler)
+        device = compiler.device
         _mention_software(request, device)
-        reports = tuple(arrival.report(device) for arrival in provide(compiler, device))
+        reports = tuple(arrival.report(device) for arrival in compiler.collect())
+        for manifest in manifests:
+            store.put_manifest(manifest)
     return CompileReport(device, time.perf_counter() - started, reports)
 
 
-def _provide_models(
-    models: list[ModelSource], compiler: CompilePass, device: Device
-) -> list[Arrival]:
-    from shadercache.graph import read_model
-    from shadercache.planner import prepare
+def _order_models(models: list[ModelSource], store: Store, compiler: CompilePass) -> list[Manifest]:
+    from shadercache.runtime.preparation import obtain
 
-    graphs = map(read_model, models)
-    needs = [(g.name, g.digest, prepare(g).shaders(class_of(device))) for g in graphs]
-    shaders = list(dict.fromkeys(shader for _, _, needed in needs for shader in needed))
-    arrivals = dict(zip(shaders, compiler.provide(shaders), strict=True))
-    for name, digest, needed in needs:
-        compiler.remember(name, digest, [arrivals[shader].program for shader in needed])
-    return list(arrivals.values())
+    def order(model: ModelSource) -> Manifest:
+        """Only one model's weights are in memory at a time."""
+        needs = obtain(store, compiler, model)
+        programs = compiler.order(needs.shaders, needs.programs)
+        needs.store_graph(store)
+        return needs.manifest(programs)
+
+    return [order(model) for model in models]
 
 
-def _provide_catalogue(compiler: CompilePass, device: Device) -> list[Arrival]:
+def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     from shadercache.programs import catalogue
 
-    return compiler.provide(catalogue(class_of(device)))
+    compiler.order(catalogue(class_of(compiler.device)))
+    return []
 
 
 def _as_list(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:

@@ -25,7 +25,7 @@ def machine(monkeypatch):
 
         monkeypatch.setattr(selection, "_survey", survey)
         monkeypatch.setattr(selection, "_open", {})
-        monkeypatch.setattr(selection, "_may_have_gpu", lambda: True)
+        monkeypatch.setattr(selection, "may_have_gpu", lambda: True)
 
     return equip
 
@@ -79,8 +79,8 @@ def test_a_device_of_another_backend_is_refused():
 
 
 def _open_without_gpu():
-    selection._may_have_gpu = lambda: False
-    return open_backend().device.backend, "wgpu" in sys.modules
+    selection.may_have_gpu = lambda: False
+    return open_backend().device.backend, "shadercache.backends.webgpu" in sys.modules
 
 
 def test_with_no_gpu_auto_does_not_pay_for_wgpu():

@@ -28,10 +28,12 @@ SHADERS = {shader.name: shader for shader in (ADD, TWIN, scaling(2), scaling(3))
 
 def provide(backend, folder, shaders, *, workers=0, here=True, may_compile=True):
     request = Request(backend, None, workers, progress=False)
-    with Store(Path(folder)) as store, CompilePass(store, request) as compiler:
-        compiler.anticipate()
-        compiler.open_here() if here else compiler.open_in_workers()
-        return compiler.provide(shaders, may_compile=may_compile)
+    with (
+        Store(Path(folder)) as store,
+        CompilePass(store, request, here=here, may_compile=may_compile) as compiler,
+    ):
+        compiler.order(shaders)
+        return compiler.collect()
 
 
 def _start(backend, folder, names, workers):
@@ -49,7 +51,7 @@ def _restore_catalogue_backwards(backend, folder):
     """The driver's folder is emptied after each program, so none can lean on another's files."""
     witness = Witness()
     with Store(Path(folder)) as store:
-        gpu = open_resident(store, Request(backend, None, 0, progress=False)).backend
+        gpu = open_resident(store, Request(backend, None, 0, progress=False)).result().backend
     shaders = reversed(catalogue(class_of(gpu.device)))
     origins = [provide(backend, folder, [shader])[0].origin for shader in shaders]
     return origins, witness.driver_files()
@@ -143,7 +145,7 @@ def test_no_hit_is_claimed_when_the_host_started_the_driver(tmp_path):
 
 def _compile_in_workers_only(folder):
     provide("auto", folder, [ADD], workers=1, here=False)
-    return sorted({"moderngl", "wgpu"} & set(sys.modules))
+    return sorted({"moderngl", "shadercache.backends.webgpu"} & set(sys.modules))
 
 
 def test_workers_spare_their_parent_a_device(tmp_path):

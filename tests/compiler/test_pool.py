@@ -8,7 +8,8 @@ import tempfile
 import pytest
 
 from shadercache.cache import list_programs
-from shadercache.compiler.messages import Job, Open
+from shadercache.compiler import Request
+from shadercache.compiler.capture import Job
 from shadercache.compiler.pool import Pool
 from shadercache.compiler.progress import progress_bar
 from shadercache.compiler.worker_process import WorkerProcess
@@ -34,9 +35,10 @@ def compile_in_one_worker(folder, shaders):
 
 def test_the_longest_shader_goes_first():
     shaders = [shader(f"sum_{n}", " + ".join(["a[i]"] * n)) for n in (2, 9, 5)]
-    pool = Pool(Open("moderngl", None), limit=1)
+    pool = Pool(Request("moderngl", None, workers=1, progress=False))
     try:
-        order = [job.shader.name for job, _ in pool.build([Job(s, None) for s in shaders])]
+        pool.submit([Job(s, None) for s in shaders])
+        order = [job.shader.name for job, _ in pool.results()]
     finally:
         pool.close()
     assert order == ["sum_9", "sum_5", "sum_2"]
@@ -81,7 +83,7 @@ def test_an_interrupt_ends_even_a_stuck_worker(tmp_path, monkeypatch):
 
 
 def test_a_workers_device_error_reaches_the_caller():
-    pool = Pool(Open("moderngl", "voodoo"), limit=1)
+    pool = Pool(Request("moderngl", "voodoo", workers=1, progress=False))
     try:
         with pytest.raises(DeviceError, match="no device matches 'voodoo'"):
             pool.opened()
