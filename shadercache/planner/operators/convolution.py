@@ -22,12 +22,15 @@ from shadercache.planner.launches.window import (
     per_axis,
     slide,
 )
-from shadercache.planner.operators.matmul import product_programs, with_residual
+from shadercache.planner.operators.matmul import matmul, product_programs, with_residual
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.programs.kernels.windows import DEPTHWISE, MATRIX
 from shadercache.uniforms.strides import Shape, ceil_div
+
+_FEW_FILTERS = 4
+"""Up to here, a launch for each tap would leave most columns of every tile empty."""
 
 
 def _filter_panels(weights: Weights, group: int, transposed: bool) -> Weights:
@@ -134,12 +137,16 @@ def conv_transpose(
             raise ValueError(f"an input of {x.shape[2:]} leaves it no output")
         size.append(count)
         phases.append(list(_phases(count, taps[axis], stride, dilation, before)))
+    shape = (x.shape[0], filters * group, *size)
+    weights = weights if packed_from else _filter_panels(weights, group, transposed=True)
+    patches = [extent * n for extent, n in zip(x.shape[2:], taps, strict=True)]
+    abut = list(strides) == taps and size == patches and set(dilations) == {1}
+    if abut and group == 1 and filters <= _FEW_FILTERS and not (residual or any(output_padding)):
+        return _spread(x, weights.narrow(-1, 0, filters), bias, activation).reshape(shape)
     passes = []
     for combination in product(*phases):
         outputs, used, *window = zip(*combination, strict=True)
         passes.append(_Pass(outputs, used, Window(*window)))
-    shape = (x.shape[0], filters * group, *size)
-    weights = weights if packed_from else _filter_panels(weights, group, transposed=True)
     compute = partial(_convolve, x, weights, bias, shape, passes)
     return with_residual(shape, residual, activation, compute)
 
@@ -162,6 +169,21 @@ def _phases(
                 break
         else:  # No input reaches these outputs: one tap that only ever sees padding.
             yield filled, slice(1), 1, 0, 0, -1
+
+
+def _spread(x: Tensor, weights: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
+    """Each input gives a patch of outputs all its own, so one product has a column for each.
+
+    The result is (images, filters, height, patch height, width, patch width), or the like.
+    """
+    _, _, *taps, _, filters = weights.shape
+    images, channels, *size = x.shape
+    columns, rank = math.prod(taps) * filters, len(taps)
+    matrix = weights.narrow(-2, 0, channels).move_axis(-2, 0).reshape((channels, columns))
+    bias = bias and bias.broadcast((*taps, filters)).reshape((columns,)).in_rows()
+    y = matmul(x.move_axis(1, -1), matrix, bias, activation=activation)
+    pairs = [axis + shift for axis in range(1, rank + 1) for shift in (0, rank)]
+    return y.reshape((images, *size, *taps, filters)).transpose((0, 2 * rank + 1, *pairs))
 
 
 def _check(x: Tensor, channels: int, taps: list[int], stated: Sequence[int] | None) -> None:

@@ -1,0 +1,73 @@
+"""Sizes on either side of each class's vectors, tiles and teams."""
+
+import pytest
+
+from tests.operators.building import op
+from tests.operators.comparing import assert_matches
+from tests.operators.drawing import drawn
+
+EDGES = (1, 3, 4, 5, 16, 17, 32, 33, 63, 64, 65, 130)
+LENGTHS = (*EDGES, 511, 1024, 1025, 4099)
+
+
+@drawn
+def test_a_product_fills_whole_and_partial_tiles(backend, draw):
+    rows, depth, columns = draw.choice(*EDGES[::-1]), draw.choice(*LENGTHS), draw.choice(*EDGES)
+    batch = draw.choice([], [3])
+    a = draw.tensor([*batch, rows, depth])
+    b = draw.operand([*draw.broadcastable(batch), depth, columns])
+    y = op.Add(op.Add(op.MatMul(a, b), draw.array([columns])), draw.tensor([rows, columns]))
+    assert_matches(backend, op.Relu(y))
+
+
+@drawn
+def test_a_convolution_steps_through_its_taps_and_channels(backend, draw):
+    rank, group = draw.choice(2, 1, 3), draw.integer(1, 2)
+    taps, dilations = draw.integers(rank, 1, 3), draw.integers(rank, 1, 2)
+    channels, filters = draw.choice(3, 5, 12, 17, 70), draw.choice(*EDGES)
+    x = draw.tensor([draw.integer(1, 2), group * channels, *draw.integers(rank, 5, 9)])
+    weights = draw.operand([group * filters, channels, *taps])
+    window = {"strides": draw.integers(rank, 1, 2), "pads": draw.integers(2 * rank, 0, 2)}
+    bias = draw.array([group * filters])
+    assert_matches(backend, op.Conv(x, weights, bias, group=group, dilations=dilations, **window))
+
+
+@drawn
+def test_a_transposed_convolution_places_its_patches(backend, draw):
+    rank, channels, filters = draw.choice(2, 1, 3), draw.size(), draw.choice(1, 2, 3, 4, 5, 20)
+    taps = draw.integers(rank, 2, 3)
+    window = draw.choice(
+        {"strides": taps},
+        {"strides": taps, "output_padding": [1] * rank, "pads": [1] * rank + [0] * rank},
+        {"strides": draw.integers(rank, 1, 4)},
+    )
+    x = draw.tensor([draw.integer(1, 2), channels, *draw.integers(rank, 1, 6)])
+    weights, bias = draw.operand([channels, filters, *taps]), draw.operand([filters])
+    assert_matches(backend, op.Relu(op.ConvTranspose(x, weights, bias, **window)))
+
+
+@drawn
+def test_a_sliding_window_reaches_every_channel_and_strip(backend, draw):
+    channels, taps = draw.choice(*EDGES[1:]), draw.integers(2, 2, 5)
+    x = draw.tensor([draw.integer(1, 2), channels, draw.integer(3, 9), 2 + draw.size()])
+    window = {"kernel_shape": taps, "strides": draw.integers(2, 1, 2), "pads": [1] * 4}
+    depthwise = op.Conv(x, draw.array([channels, 1, *taps]), group=channels, **window)
+    assert_matches(backend, depthwise, op.MaxPool(x, **window), op.LpPool(x, p=3, **window))
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+@drawn
+def test_a_reduction_counts_each_element_once(backend, axis, draw):
+    shape = [draw.integer(1, 3), draw.choice(*EDGES)]
+    shape.insert(axis, draw.choice(*LENGTHS[::-1]))
+    x = draw.computed(draw.among(range(-9, 10), shape))
+    assert_matches(backend, op.ReduceSum(x, [axis]), op.ReduceMin(x, [axis]))
+
+
+@drawn
+def test_rows_of_any_width_are_normalised(backend, draw):
+    width = draw.choice(*LENGTHS[::-1])
+    x = draw.tensor([draw.choice(*EDGES), width], low=-5, high=5)
+    normalised = op.LayerNormalization(x, draw.array([width]), draw.array([width]))
+    # Softmax is scaled up, or the tolerance would swallow a wide row's small values.
+    assert_matches(backend, op.Mul(op.Softmax(x), float(width)), op.LogSoftmax(x), normalised)
