@@ -1,45 +1,73 @@
-"""Measure shadercache beside ONNX Runtime WebGPU, on one driver, in fresh processes.
+"""Measure shadercache beside its peers, on one driver, in fresh processes.
 
-A start runs from the start of the process to its first result. The exit status is 1 if a target
-is missed, or if a backend fails or gives a wrong output.
+The exit status is 1 if a target is missed, or if a side fails or gives a wrong output.
 """
 
 import argparse
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 
-from bench.measuring import Bench, Case
+from bench.lab import Lab
 from bench.mesa import driver_variables
 from bench.models import MODELS, RealModel, model_at
-from bench.report import show, show_devices, write_json
-from bench.sides import BACKENDS
-from bench.targets import rows_of
+from bench.parts.arithmetic import arithmetic
+from bench.parts.catalogue import catalogue
+from bench.parts.commands import commands
+from bench.parts.compiles import compiles
+from bench.parts.memory import memory
+from bench.parts.speed import growth, speed
+from bench.peers import peer_variables
+from bench.report import tables
+from bench.results import Results
+from bench.schedule import Comparison, TrialError, measure
+from bench.survey import survey
+
+_DEFAULT_MODELS = ("selfie", "resnet18", "minilm", "ocr-detection")
+_MODEL_PARTS = ("speed", "compiles", "arithmetic")
+_PARTS = (*_MODEL_PARTS, "commands", "catalogue", "growth", "memory")
 
 
 def main() -> int:
-    options = _parser().parse_args()
-    driver = driver_variables(options.mesa)
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
-    cases = []
+    parser = _parser()
+    options = parser.parse_args()
+    if len({model.name for model in options.models}) < len(options.models):
+        parser.error("two of the models have the same name")
+    variables = driver_variables(options.mesa) | peer_variables()
     with tempfile.TemporaryDirectory(prefix="shadercache-bench-") as scratch:
-        bench = Bench(Path(scratch), driver, options.repeats)
-        for model in options.models or MODELS.values():
-            print(f"Measuring {model.name}", file=sys.stderr)
-            for case in bench.measure(model):
-                show(case, console)
-                cases.append(case)
-                write_json(cases, options.output)  # now, so that an interruption loses little
-    show_devices(cases, console)
-    console.print(f"Wrote {options.output}", markup=False)
-    return 0 if all(map(_passed, cases)) else 1
+        lab = Lab(Path(scratch), variables)
+        try:
+            results = Results(survey(lab))
+        except TrialError as error:
+            parser.error(str(error))
+        comparisons = _comparisons(lab, options, results.setup.default_backend)
+        for _ in measure(comparisons, results, options.repeats, 60 * options.minutes):
+            results.write(options.output)  # now, so that an interruption loses one trial
+
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
+    found = [table for table in tables(results).values() if table.measured_rows()]
+    console.print(*(table.rich() for table in found))
+    misses, failures = sum(table.misses() for table in found), len(results.failures())
+    print(f"Targets missed: {misses}. Failures: {failures}. Wrote {options.output}")
+    return 1 if misses or failures else 0
 
 
-def _passed(case: Case) -> bool:
-    ran = all(backend in case.medians for backend in BACKENDS)
-    return ran and all(met for row in rows_of(case) for met in row.met.values())
+def _comparisons(lab: Lab, options: argparse.Namespace, backend: str) -> Sequence[Comparison]:
+    models = options.models or [MODELS[name] for name in _DEFAULT_MODELS]
+    parts = {
+        "speed": speed(lab, models, backend),
+        "compiles": compiles(lab, models),
+        "arithmetic": arithmetic(lab, models),
+        "commands": commands(lab),
+        "catalogue": catalogue(lab),
+        "growth": growth(lab, backend),
+        "memory": memory(lab, MODELS[options.sweep]),
+    }
+    chosen = options.part or (_MODEL_PARTS if options.models else _PARTS)
+    return [comparison for name in _PARTS if name in chosen for comparison in parts[name]]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,7 +77,19 @@ def _parser() -> argparse.ArgumentParser:
         nargs="*",
         type=_model,
         metavar="MODEL",
-        help=f"an ONNX file, or one of {', '.join(MODELS)} (default: all of those)",
+        help=f"an ONNX file, or one of {', '.join(MODELS)} (default: {', '.join(_DEFAULT_MODELS)})",
+    )
+    parser.add_argument(
+        "--part",
+        action="append",
+        choices=_PARTS,
+        help=f"may be repeated (default: all or, with a MODEL, {', '.join(_MODEL_PARTS)})",
+    )
+    parser.add_argument(
+        "--sweep",
+        choices=[name for name, model in MODELS.items() if model.sizes],
+        default="ocr-orientation",
+        help="the model to run at 1,000 shapes (default: %(default)s, the quickest)",
     )
     parser.add_argument(
         "--mesa",
@@ -58,7 +98,16 @@ def _parser() -> argparse.ArgumentParser:
         "(default: install Mesa 26 with micromamba, once)",
     )
     parser.add_argument(
-        "--repeats", type=_positive, default=3, help="processes for each median (default: 3)"
+        "--repeats",
+        type=_positive,
+        default=3,
+        help="rounds; the long parts run in every third (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--minutes",
+        type=_positive,
+        default=11,
+        help="repeat nothing that would end later than this (default: %(default)s)",
     )
     parser.add_argument(
         "--output",
@@ -75,7 +124,10 @@ def _model(argument: str) -> RealModel:
     if not Path(argument).is_file():
         names = ", ".join(MODELS)
         raise argparse.ArgumentTypeError(f"{argument!r} is neither a file nor one of {names}")
-    return model_at(Path(argument))
+    try:
+        return model_at(Path(argument))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _positive(argument: str) -> int:

@@ -1,6 +1,6 @@
 """The real models, by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
@@ -23,7 +23,8 @@ class RealModel:
         timed: For each row of the benchmark, the shape to time and then, if the model has open
             axes, a new one. That is the larger, so that buffers have to grow.
         shapes: Thirty different ones, or the only one. They are small, to be quick.
-        most_programs: The target for its number of programs, where there is one.
+        sizes: Some that each axis takes, which combine into a thousand shapes or more.
+        vision: Whether its one input is a picture, channels first, as ncnn needs.
     """
 
     name: str
@@ -31,7 +32,8 @@ class RealModel:
     inputs: Callable[[Shape], Tensors]
     timed: tuple[tuple[Shape, ...], ...]
     shapes: tuple[Shape, ...]
-    most_programs: int | None = None
+    sizes: tuple[Sequence[int], ...] = ()
+    vision: bool = False
 
 
 def _selfie(name: str, height: int, width: int) -> RealModel:
@@ -42,7 +44,7 @@ def _selfie(name: str, height: int, width: int) -> RealModel:
         inputs=lambda shape: {"input": inputs.astronaut(shape)},
         timed=(only,),
         shapes=only,
-        most_programs=10,
+        vision=True,
     )
 
 
@@ -59,7 +61,8 @@ _MODELS = (
         inputs=lambda shape: {"pixels": inputs.imagenet_astronaut(shape)},
         timed=(((1, 3, 224, 224), (2, 3, 224, 224)),),
         shapes=tuple(product((1, 2, 3), (3,), (32, 45), (32, 33, 50, 64, 71))),
-        most_programs=8,
+        sizes=((1,), (3,), range(32, 64), range(32, 64)),
+        vision=True,
     ),
     RealModel(
         "minilm",
@@ -67,7 +70,7 @@ _MODELS = (
         inputs=minilm.inputs,
         timed=(((1, 8), (1, 17)), ((1, 128), (1, 137))),
         shapes=tuple(product((1, 2, 3), (1, 2, 3, 5, 8, 12, 16, 17, 31, 40))),
-        most_programs=12,
+        sizes=(range(1, 200), range(1, 200)),
     ),
     RealModel(
         "ocr-detection",
@@ -75,6 +78,8 @@ _MODELS = (
         inputs=lambda shape: {"x": inputs.printed_text(shape)},
         timed=(((1, 3, 320, 320), (1, 3, 288, 384)),),
         shapes=tuple(product((1, 2), (3,), (32, 64, 96), (32, 64, 96, 128, 160))),
+        sizes=(range(1, 17), (3,), range(32, 641, 32), range(32, 641, 32)),
+        vision=True,
     ),
     RealModel(
         "ocr-recognition",
@@ -82,6 +87,8 @@ _MODELS = (
         inputs=lambda shape: {"x": inputs.printed_text(shape)},
         timed=(((1, 3, 48, 320), (1, 3, 48, 347)),),
         shapes=tuple(product((1, 2), (3,), (48,), range(16, 91, 5))),
+        sizes=(range(1, 17), (3,), (48,), range(16, 400)),
+        vision=True,
     ),
     RealModel(
         "ocr-orientation",
@@ -89,6 +96,8 @@ _MODELS = (
         inputs=lambda shape: {"x": inputs.text_both_ways_up(shape)},
         timed=(((1, 3, 48, 192), (2, 3, 48, 192)),),
         shapes=tuple(product((1, 2, 3), (3,), (33, 48), (48, 65, 96, 131, 192))),
+        sizes=((1,), (3,), range(33, 49), range(48, 112)),
+        vision=True,
     ),
 )
 MODELS = {model.name: model for model in _MODELS}

@@ -1,6 +1,7 @@
 """The right answer, which is that of ONNX Runtime's CPU provider, and how near to come."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,22 @@ class Reference:
         options.log_severity_level = 3
         # With more, its idle threads spin on the cores that a software driver needs.
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        with _refusals_reported():
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.inputs = self._session.get_inputs()
 
     def run(self, inputs: Tensors) -> Tensors:
         names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, dict(inputs)), strict=True))
+        with _refusals_reported():
+            return dict(zip(names, self._session.run(names, dict(inputs)), strict=True))
+
+
+@contextmanager
+def _refusals_reported() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # its exceptions share no narrower base
+        raise ValueError(f"ONNX Runtime gives no reference answer: {error}") from error
 
 
 def mismatches(actual: Tensors, expected: Tensors) -> list[str]:
@@ -39,6 +50,8 @@ def mismatches(actual: Tensors, expected: Tensors) -> list[str]:
 def _fault(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"is {actual.dtype} {actual.shape}, not {expected.dtype} {expected.shape}"
+    if not expected.size:
+        return None
     exact = expected.astype(np.float64)
     error, allowed = np.abs(actual - exact).max(), _SHARE_OF_RANGE * np.ptp(exact) + _FLOOR
     return None if error <= allowed else f"is off by {error:.2e}, where {allowed:.2e} is allowed"

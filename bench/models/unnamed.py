@@ -42,7 +42,8 @@ def model_at(path: Path) -> RealModel:
     counts = range(1, math.ceil(_SHAPES ** (1 / max(open_axes, 1))) + 1)
     shapes = tuple(product(*(sizes(axis, counts) for axis in range(len(axes)))))[:_SHAPES]
     timed = dict.fromkeys([shape_at(1, _TIMED_STEPS), shape_at(2, _TIMED_STEPS + 1)])
-    return RealModel(path.stem, path.resolve, inputs, (tuple(timed),), shapes)
+    vision = len(declared) == 1 and _channel_axis(axes) == 1
+    return RealModel(path.name, path.resolve, inputs, (tuple(timed),), shapes, vision=vision)
 
 
 def _filled(axes: Sequence[int | str | None], shape: Shape) -> Shape:

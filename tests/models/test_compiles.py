@@ -3,24 +3,30 @@
 import pytest
 
 import shadercache as sc
-from bench.compiles import count_compiles
 from bench.models import MODELS
+from bench.parts.compiles import count_compiles
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_warm_process_compiles_nothing_at_any_shape(name, backend, tmp_path):
-    model = MODELS[name]
-    sc.precompile(model.fetch(), backend=backend, cache_dir=tmp_path)
-    compiles = count_compiles(model, backend, tmp_path)
-    assert compiles.shapes == (1 if name.startswith("selfie") else 30)
+@pytest.mark.parametrize("name", [name for name in MODELS if len(MODELS[name].shapes) > 1])
+def test_a_warm_process_compiles_nothing_at_thirty_shapes(name, backend, cache_dir):
+    compiles = count_compiles(MODELS[name], backend, cache_dir)
+    assert compiles.shapes == 30
+    assert compiles.pairs > 30 * compiles.programs
+    assert compiles.control > 0
+    assert (compiles.during_load, compiles.during_runs) == (0, 0)
+
+
+def test_precompiling_one_model_is_enough_for_it(backend, tmp_path):
+    sc.precompile(MODELS["selfie"].fetch(), backend=backend, cache_dir=tmp_path)
+    compiles = count_compiles(MODELS["selfie"], backend, tmp_path)
     assert compiles.control > 0
     assert (compiles.during_load, compiles.during_runs) == (0, 0)
 
 
 def test_a_cold_process_compiles_each_program_in_load_and_none_in_run(backend, tmp_path):
-    compiles = count_compiles(MODELS["minilm"], backend, tmp_path)
+    compiles = count_compiles(MODELS["ocr-orientation"], backend, tmp_path)
     assert compiles.during_load >= compiles.programs > 0
     assert compiles.control > 0
     assert compiles.during_runs == 0

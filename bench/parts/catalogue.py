@@ -1,0 +1,32 @@
+"""`precompile --all` with one worker and with two, and each program's compile time."""
+
+import json
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from bench.lab import Lab
+from bench.probes.sides import BACKENDS
+from bench.results import Figures
+from bench.schedule import Comparison, TrialError
+
+ONE, TWO = "one worker", "two workers"
+WHOLE = "whole command"
+
+
+def catalogue(lab: Lab) -> Iterator[Comparison]:
+    for backend in BACKENDS:
+        trials = {side: partial(_compile, lab, backend, n) for side, n in ((ONE, 1), (TWO, 2))}
+        yield Comparison("catalogue", backend, trials)
+
+
+def _compile(lab: Lab, backend: str, workers: int) -> Figures:
+    options = ["--all", "--json", f"--backend={backend}", f"--workers={workers}"]
+    with lab.empty_home() as home:
+        started = time.monotonic()
+        printed = lab.python(home, "-m", "shadercache", "precompile", *options)
+        seconds = time.monotonic() - started
+    report = json.loads(printed)
+    if report["cached"]:
+        raise TrialError(f"an empty cache gave {report['cached']} hits")
+    return {WHOLE: 1000 * seconds} | {p["name"]: 1000 * p["seconds"] for p in report["programs"]}

@@ -1,0 +1,105 @@
+"""The figures that have no target."""
+
+from collections.abc import Sequence
+
+from bench.parts.arithmetic import COUNTED, PEAK
+from bench.parts.catalogue import ONE, WHOLE
+from bench.probes.sides import BACKENDS, CPU, NCNN, SERIAL, WEBGPU
+from bench.report.table import Cell, Table, number
+from bench.report.targets import quotient
+from bench.results import Results
+
+_TIMES = {"Cold": "cold", "Warm": "warm", "Steady": "steady"}
+
+
+def setup(results: Results) -> Table:
+    found = results.setup
+    rows = [
+        ["Machine", f"{found.processor}, {found.cores} cores, {found.system}"],
+        *([f"Device of {backend}", device] for backend, device in found.devices.items()),
+        ["Default backend", found.default_backend],
+        ["Versions", ", ".join(map(" ".join, found.versions.items()))],
+        ["Samples in a median", ", ".join(_samples(results))],
+    ]
+    return Table("The set-up.", ["Part", "Value"], rows, labels=2)
+
+
+def failures(results: Results) -> Table:
+    rows = [[each.part, each.subject, each.side, each.failure] for each in results.failures()]
+    return Table("Not measured.", ["Part", "Subject", "Side", "Reason"], rows, labels=4)
+
+
+def times(results: Results) -> Table:
+    columns = {
+        **_TIMES,
+        "First run at a new shape": "first run, new shape",
+        "Steady there": "steady, new shape",
+        "Peak MiB": "peak memory",
+    }
+    rows = [
+        [subject, side, *map(results.medians("speed", subject, side).get, columns.values())]
+        for subject in results.subjects("speed")
+        for side in (*BACKENDS, WEBGPU, NCNN, CPU)
+    ]
+    return Table("Times in milliseconds.", ["Model", "Side", *columns], rows, labels=2)
+
+
+def ideas(results: Results) -> Table:
+    backend = results.setup.default_backend
+    rows: list[list[Cell]] = []
+    for subject in results.subjects("speed"):
+        serial = results.medians("speed", subject, SERIAL).get("cold")
+        cold, warm = map(results.medians("speed", subject, backend).get, ("cold", "warm"))
+        rows.append([subject, serial, _factor(serial, cold), _factor(cold, warm)])
+    header = ["Model", "Cold with no workers, ms", "No workers / workers", "Empty / filled cache"]
+    return Table(f"Process start to first result, with {backend}.", header, rows)
+
+
+def growth(results: Results) -> Table:
+    subjects = results.subjects("growth")
+    rows: list[list[Cell]] = []
+    for pair in zip(subjects[::2], subjects[1::2], strict=False):
+        for side in (*BACKENDS, WEBGPU):
+            small, large = (results.medians("growth", subject, side) for subject in pair)
+            if small and large:
+                changes = [_change(small[name], large[name]) for name in _TIMES.values()]
+                rows.append([" to ".join(pair), side, *changes])
+    return Table("Milliseconds, and the factor.", ["Growth", "Side", *_TIMES], rows, labels=2)
+
+
+def arithmetic(results: Results) -> Table:
+    sides = (*BACKENDS, WEBGPU, NCNN)
+    peaks = [results.medians("arithmetic", PEAK, side).get("GFLOP/s") for side in sides]
+    best = max(filter(None, peaks), default=None)
+    rows: list[list[Cell]] = [[PEAK.capitalize(), None, *peaks]]
+    for subject in results.subjects("speed"):
+        work = results.medians("arithmetic", subject, COUNTED).get("MFLOP")
+        steady = [results.medians("speed", subject, side).get("steady") for side in sides]
+        rows.append([subject, work, *(_rate(quotient(work, each), best) for each in steady)])
+    caption = "GFLOP/s, and the share of the bare shader's best."
+    return Table(caption, ["Work", "MFLOP", *sides], rows)
+
+
+def programs(results: Results) -> Table:
+    columns = [results.medians("catalogue", backend, ONE) for backend in BACKENDS]
+    names = sorted({name for column in columns for name in column} - {WHOLE})
+    names.sort(key=lambda name: -sum(column.get(name, 0) for column in columns))
+    rows = [[f"`{name}`", *(column.get(name) for column in columns)] for name in names]
+    return Table("Milliseconds to compile, with one worker.", ["Program", *BACKENDS], rows)
+
+
+def _samples(results: Results) -> Sequence[str]:
+    counts = {part: sorted(results.sample_counts(part)) for part in results.parts()}
+    return [f"{part} {' or '.join(map(str, n))}" for part, n in counts.items() if n]
+
+
+def _factor(figure: float | None, by: float | None) -> str | None:
+    return f"{factor:.2f}" if (factor := quotient(figure, by)) else None
+
+
+def _change(before: float, after: float) -> str:
+    return f"{number(before)} to {number(after)} ({after / before:.1f}x)"
+
+
+def _rate(rate: float | None, best: float | None) -> str | None:
+    return f"{rate:.1f} ({rate / best:.0%})" if rate and best else None
