@@ -23,29 +23,25 @@ SHAPES = {
 }
 
 
-def load(name, backend):
-    return sc.load(MODELS[name].fetch(), backend=backend)
-
-
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_is_right_at_every_shape_and_on_returning_to_the_first(name, backend):
-    with load(name, backend) as model:
+def test_a_model_is_right_at_every_shape_and_on_returning_to_the_first(name, load):
+    with load(MODELS[name].fetch()) as model:
         for shape in [*SHAPES[name], SHAPES[name][0]]:
             assert_right(model, name, shape)
 
 
-def test_a_whole_page_pools_more_elements_than_a_driver_will_loop_over(backend):
+def test_a_whole_page_pools_more_elements_than_a_driver_will_loop_over(load):
     height, width = 1216, 896
     assert (height // 4) * (width // 4) > 65_535  # its largest pooling is at a quarter scale
-    with load("ocr-detection", backend) as model:
+    with load(MODELS["ocr-detection"].fetch()) as model:
         assert_right(model, "ocr-detection", (1, 3, height, width))
 
 
-def test_an_input_past_the_binding_limit_is_refused_and_the_model_carries_on(backend):
+def test_an_input_past_the_binding_limit_is_refused_and_the_model_carries_on(backend, load):
     limit = open_backend(backend).limits.binding_bytes
     first_activation = 64 * 112 * 112 * 4
     too_many = MODELS["resnet18"].inputs((limit // first_activation + 1, 3, 224, 224))
-    with load("resnet18", backend) as model:
+    with load(MODELS["resnet18"].fetch()) as model:
         assert_right(model, "resnet18", (17, 3, 32, 32))
         with pytest.raises(sc.InputError, match=f"limit .* {limit // 2**20:,} MiB"):
             model.run(too_many)
@@ -54,15 +50,18 @@ def test_an_input_past_the_binding_limit_is_refused_and_the_model_carries_on(bac
 
 
 @pytest.mark.parametrize(("name", "most"), [("selfie", 10), ("resnet18", 8), ("minilm", 12)])
-def test_a_model_needs_few_programs(name, most, backend):
-    with load(name, backend) as model:
+def test_a_model_needs_few_programs(name, most, load):
+    with load(MODELS[name].fetch()) as model:
         assert 0 < len(model.programs) <= most
 
 
-def _interleave(backend, first, second):
-    earlier = load(first, backend)
+def _interleave(backend, cache_dir, first, second):
+    def load(name):
+        return sc.load(MODELS[name].fetch(), backend=backend, cache_dir=cache_dir)
+
+    earlier = load(first)
     assert_right(earlier, first, SHAPES[first][0])
-    later = load(second, backend)
+    later = load(second)
     assert_right(later, second, SHAPES[second][0])
     assert_right(earlier, first, SHAPES[first][-1])
     earlier.close()
@@ -71,5 +70,5 @@ def _interleave(backend, first, second):
 
 
 @pytest.mark.parametrize("order", [("selfie", "ocr-orientation"), ("ocr-orientation", "selfie")])
-def test_two_models_share_a_process_and_its_programs_in_either_order(order, backend):
-    assert fresh(_interleave, backend, *order) > 0
+def test_two_models_share_a_process_and_its_programs_in_either_order(order, backend, cache_dir):
+    assert fresh(_interleave, backend, cache_dir, *order) > 0
