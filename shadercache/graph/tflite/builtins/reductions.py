@@ -6,7 +6,13 @@ import numpy as np
 
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.layers import NCHW
-from shadercache.graph.tflite.builtins.registry import FIRST, ChannelsFirst, builtin, constant
+from shadercache.graph.tflite.builtins.registry import (
+    FIRST,
+    ChannelsFirst,
+    Unsupported,
+    builtin,
+    constant,
+)
 from shadercache.graph.tflite.tensors import FLOAT, Tensor
 
 _LEAST_NORM = 1e-6
@@ -28,6 +34,18 @@ for _name, _op in {"MEAN": "Mean", "SUM": "Sum", "REDUCE_PROD": "Prod"}.items():
     builtin(_name)(partial(_reduce, f"Reduce{_op}"))
 for _name, _op in {"MAX": "Max", "MIN": "Min", "ANY": "Max", "ALL": "Min"}.items():
     builtin(f"REDUCE_{_name}", copies=FIRST)(partial(_reduce, f"Reduce{_op}"))
+
+
+@builtin("UNSORTED_SEGMENT_PROD")
+def unsorted_segment_prod(g: Builder, x: Value, segments: Value, count: Value) -> str:
+    """The converter works out the shapes of an einsum with this, so it keeps to host operators."""
+    if segments.rank > 1:
+        raise Unsupported("segments over several axes")
+    rest, results = g("Shape", x, start=1), g.integers(count)
+    numbers = g("Reshape", g("Range", 0, g("Reshape", results, []), 1), [-1, 1, 1])
+    members = g("Equal", numbers, g("Unsqueeze", g.integers(segments), [1]))
+    factors = g("Where", members, g("Flatten", x), np.ones((), x.tensor.computed_as))
+    return g("Reshape", g("ReduceProd", factors, [1]), g("Concat", results, rest, axis=0))
 
 
 def _locate(op: str, g: Builder, x: Value, axis: Value, *, result: Tensor) -> str:
