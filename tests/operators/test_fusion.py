@@ -5,17 +5,27 @@ import math
 import numpy as np
 import pytest
 
+import shadercache as sc
 from shadercache.planner import preparing
-from tests.operators.building import call, op
+from tests.operators.building import Input, call, op, typed_model
 from tests.operators.comparing import assert_matches
 from tests.operators.drawing import drawn
 
 
 @pytest.fixture(params=["fused", "unfused"], autouse=True)
-def _fusion(request, monkeypatch):
+def fusion(request, monkeypatch, tmp_path):
     if request.param == "unfused":
+        monkeypatch.setenv("SHADERCACHE_DIR", str(tmp_path))  # The usual one holds fused graphs.
         for name in ("fuse", "recognise_idioms"):
             monkeypatch.setattr(preparing, name, lambda graph, *_: graph)
+    return request.param
+
+
+def test_a_product_absorbs_its_bias_and_activation_unless_fusion_is_off(fusion):
+    weights = np.ones((2, 2), np.float32)
+    model = typed_model(op.Relu(op.Add(op.MatMul(Input(weights), weights), weights[0])))
+    names = {program.name for program in sc.load(model, workers=0).programs}
+    assert any(name.startswith("arithmetic") for name in names) == (fusion == "unfused")
 
 
 def either_way(draw, name, a, b):
