@@ -16,8 +16,9 @@ _FLOOR = 1e-5
 
 
 class Reference:
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, *, tanh_gelu: bool = False) -> None:
         options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("optimization.enable_gelu_approximation", f"{tanh_gelu:d}")
         options.log_severity_level = 3
         # With more, its idle threads spin on the cores that a software driver needs.
         options.intra_op_num_threads = 1

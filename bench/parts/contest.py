@@ -17,6 +17,9 @@ from bench.probes.timing import visit
 from bench.results import Figures
 from bench.schedule import TrialError
 
+_Case = tuple[Path, Tensors]
+"""A file of inputs, and the right outputs."""
+
 
 class Contest:
     """`shapes` are the one to time and, if there is a second, a new one to follow it."""
@@ -41,8 +44,7 @@ class Contest:
             (cold,) = self._visit(side, home, shapes=1, steady=False)
             if side == SERIAL:
                 return {"cold": cold["start"]}
-            # ncnn's model is converted for one shape.
-            warm, *new = self._visit(side, home, shapes=1 if side == NCNN else 2, steady=True)
+            warm, *new = self._visit(side, home, shapes=2, steady=True)
         figures = {
             "cold": cold["start"],
             "warm": warm["start"],
@@ -58,8 +60,8 @@ class Contest:
 
     def _visit(self, side: str, home: Path, shapes: int, steady: bool) -> list[dict[str, Any]]:
         """One process, whose outputs must be right."""
-        cases = self._cases[:shapes]
-        model = self._for_ncnn if side == NCNN else self._model.fetch()
+        model, cases = self._for_ncnn if side == NCNN else self._as_published
+        cases = cases[:shapes]
         files = [(inputs, self._lab.folder() / "outputs.npz") for inputs, _ in cases]
         # The default backend pays for being chosen, as it does for a user who names none.
         choice = "auto" if side == self._default_backend else side
@@ -70,14 +72,20 @@ class Contest:
         return [{**each, "start": 1000 * (each["ended"] - started)} for each in visits]
 
     @cached_property
-    def _cases(self) -> list[tuple[Path, Tensors]]:
-        reference = Reference(self._model.fetch())
-        inputs = map(self._model.inputs, self._shapes)
-        return [(self._lab.saved(each), reference.run(each)) for each in inputs]
+    def _as_published(self) -> tuple[Path, list[_Case]]:
+        model = self._model.fetch()
+        return model, self._cases(Reference(model), self._shapes)
 
     @cached_property
-    def _for_ncnn(self) -> Path:
-        return converted_for_ncnn(self._model.fetch(), self._shapes[0], self._lab.folder())
+    def _for_ncnn(self) -> tuple[Path, list[_Case]]:
+        """It is converted for one shape. On Vulkan, ncnn's GELU is always the approximate one."""
+        model, shape = self._model.fetch(), self._shapes[0]
+        converted = converted_for_ncnn(model, shape, self._lab.folder())
+        return converted, self._cases(Reference(model, tanh_gelu=True), [shape])
+
+    def _cases(self, reference: Reference, shapes: Sequence[Shape]) -> list[_Case]:
+        inputs = map(self._model.inputs, shapes)
+        return [(self._lab.saved(each), reference.run(each)) for each in inputs]
 
 
 def require_right(outputs_file: Path, expected: Tensors) -> None:
