@@ -74,23 +74,27 @@ class DriverFolder:
                         path.unlink()
 
     def take(self) -> dict[str, bytes]:
-        """Remove and return every file.
-
-        Emptying the folder keeps programs apart: one that shares machine code with an earlier
-        one makes the driver write that code again, so its own files are complete.
-        """
-        if self._files is None:
-            return {}
+        """Remove and return every file, once the driver has finished writing."""
         _wait_for_mesa_to_write()
-        files = {}
-        for folder in self._files.glob("??"):
-            for path in folder.iterdir():
-                if _MESA_FILE.fullmatch(name := f"{folder.name}/{path.name}"):
-                    files[name] = path.read_bytes()
-                    path.unlink()
-            with suppress(OSError):
-                folder.rmdir()
+        files = {name: path.read_bytes() for name, path in self._paths()}
+        self.clear()
         return files
+
+    def clear(self) -> None:
+        """Emptying the folder keeps programs apart.
+
+        One that shares machine code with an earlier one makes the driver write that code again,
+        so its own files are complete.
+        """
+        for _, path in self._paths():
+            path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()
+
+    def _paths(self) -> list[tuple[str, Path]]:
+        paths = self._files.glob("??/*") if self._files else ()
+        named = ((f"{path.parent.name}/{path.name}", path) for path in paths)
+        return [(name, path) for name, path in named if _MESA_FILE.fullmatch(name)]
 
 
 def is_capturable(device: Device) -> bool:
@@ -122,9 +126,11 @@ def _wait_for_mesa_to_write() -> None:
 
 
 def _mesa_is_writing() -> bool:
-    for status in Path("/proc/self/task").glob("*/stat"):
-        with suppress(OSError):  # the thread has ended
-            name, _, fields = status.read_bytes().rpartition(b") ")
-            if b"disk$" in name and not fields.startswith(b"S"):
-                return True
+    """This runs after every program, over every thread, so it does without pathlib."""
+    with suppress(OSError), os.scandir("/proc/self/task") as threads:
+        for thread in threads:
+            with suppress(OSError), open(f"{thread.path}/stat", "rb", 0) as status:  # noqa: PTH123
+                name, _, fields = status.read(128).rpartition(b") ")
+                if b"disk$" in name and not fields.startswith(b"S"):
+                    return True
     return False

@@ -2,18 +2,22 @@
 
 import ctypes
 from collections.abc import Callable
-from ctypes import c_int, c_uint, c_void_p
+from ctypes import c_int, c_ssize_t, c_uint, c_void_p
 from typing import Any
 
 from shadercache.errors import DeviceError
 
 COMPUTE_SHADER = 0x91B9
 LINK_STATUS = 0x8B82
+PROGRAM_BINARY_LENGTH = 0x8741
+COPY_WRITE_BUFFER = 0x8F37
 SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BARRIER = 0x2000
 BUFFER_UPDATE_BARRIER = 0x200
 
 _LOG_BYTES = 16384
+_FORMAT_BYTES = 4
+_LARGE_UPLOAD_BYTES = 1 << 20
 
 
 class Functions:
@@ -43,6 +47,17 @@ class Functions:
         self._query = load("glGetProgramiv", None, c_uint, c_uint, pointer, slow=True)
         self._program_log = load("glGetProgramInfoLog", None, c_uint, c_int, pointer, pointer)
         self._delete_program = load("glDeleteProgram", None, c_uint)
+        self._get_binary = load("glGetProgramBinary", None, c_uint, c_int, *[pointer] * 3)
+        self._set_binary = load("glProgramBinary", None, c_uint, c_uint, pointer, c_int, slow=True)
+        self._bind_buffer = load("glBindBuffer", None, c_uint, c_uint)
+        span = (c_uint, c_ssize_t, c_ssize_t, pointer)
+        self._write_little = load("glBufferSubData", None, *span)
+        self._write_much = load("glBufferSubData", None, *span, slow=True)
+
+    def upload(self, buffer: int, offset: int, address: int, nbytes: int) -> None:
+        self._bind_buffer(COPY_WRITE_BUFFER, buffer)
+        write = self._write_much if nbytes >= _LARGE_UPLOAD_BYTES else self._write_little
+        write(COPY_WRITE_BUFFER, offset, nbytes, address)
 
     def link(self, source: str) -> int:
         """Return a compute program, or raise `ValueError` with the driver's log."""
@@ -52,13 +67,34 @@ class Functions:
         self._attach(program, shader)
         self._delete_shader(shader)  # takes effect when the program goes
         self._link(program)
-        linked = c_int()
-        self._query(program, LINK_STATUS, ctypes.byref(linked))
-        if linked.value:
+        if self._property(program, LINK_STATUS):
             return int(program)
         log = _log(self._shader_log, shader) + _log(self._program_log, program)
         self._delete_program(program)
         raise ValueError(log)
+
+    def export(self, program: int) -> bytes | None:
+        """The program's binary, after the number of its format."""
+        if not (nbytes := self._property(program, PROGRAM_BINARY_LENGTH)):
+            return None
+        binary, kind = ctypes.create_string_buffer(nbytes), c_uint()
+        self._get_binary(program, nbytes, None, ctypes.byref(kind), binary)
+        return kind.value.to_bytes(_FORMAT_BYTES) + binary.raw
+
+    def adopt(self, exported: bytes) -> int | None:
+        """Return a program made from what `export` gave, unless the driver refuses it."""
+        kind, binary = int.from_bytes(exported[:_FORMAT_BYTES]), exported[_FORMAT_BYTES:]
+        program = self._create_program()
+        self._set_binary(program, kind, binary, len(binary))
+        if self._property(program, LINK_STATUS):
+            return int(program)
+        self._delete_program(program)
+        return None
+
+    def _property(self, program: int, name: int) -> int:
+        value = c_int()
+        self._query(program, name, ctypes.byref(value))
+        return value.value
 
 
 def _log(read: Callable[..., None], owner: int) -> str:

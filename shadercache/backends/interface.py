@@ -7,10 +7,11 @@ lifetimes are checked here, before a driver sees them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from shadercache.backends.host_memory import address_of, forget
 from shadercache.device import Device, Identity, Launch, Limits, Shader
 from shadercache.errors import CompileError, DeviceError
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _PARAMETER_ALIGNMENT = 256
 _FIRST_ARENA_BYTES = 1024 * _PARAMETER_ALIGNMENT
 _PLACEHOLDER_BYTES = 256
+_PIECE_BYTES = 2 << 20
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -60,9 +62,16 @@ class Backend(ABC):
         # A round trip now spares the first inference the set-up that transfers do lazily.
         self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
 
-    def build(self, shader: Shader) -> None:
-        """Turn a shader into machine code, unless that is already done."""
-        self._exclusively(self._build, shader)
+    def build(self, shader: Shader, linked: bytes | None = None) -> None:
+        """Turn a shader into machine code, unless that is already done.
+
+        `linked` is what `linked_form` gave on such a device, and spares the driver the text.
+        """
+        self._exclusively(self._build, shader, linked)
+
+    def linked_form(self, shader: Shader) -> bytes | None:
+        """A built program as its API exports it, if it can. It may hold no machine code."""
+        return self._exclusively(self._export, self._program(shader))
 
     def allocate(self, nbytes: int) -> Buffer:
         """Return a buffer whose contents are undefined."""
@@ -76,7 +85,8 @@ class Backend(ABC):
         return buffer
 
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
-        self._exclusively(self._transfer, [], [(buffer, data.data)], [])
+        """Fill a buffer from its start, with no more than a piece of `data` in memory twice."""
+        self._exclusively(self._write, buffer, data.data)
 
     def release(self, buffer: Buffer) -> None:
         self._exclusively(self._release, buffer)
@@ -99,10 +109,10 @@ class Backend(ABC):
         uploads = [(buffer, data.data) for buffer, data in writes]
         return self._exclusively(self._run, recording, uploads, reads)
 
-    def _build(self, shader: Shader) -> None:
+    def _build(self, shader: Shader, linked: bytes | None) -> None:
         if shader in self._programs:
             return
-        self._programs[shader] = self._link(shader)
+        self._programs[shader] = self._link(shader, linked)
         try:
             self._prime(shader)
         except DeviceError as error:
@@ -118,6 +128,14 @@ class Backend(ABC):
         finally:
             for buffer in placeholders:
                 self._release(buffer)
+
+    def _write(self, buffer: Buffer, data: memoryview) -> None:
+        self._require_room(buffer, data.nbytes)
+        content = data.cast("B")
+        for offset in range(0, len(content), _PIECE_BYTES):
+            piece = content[offset : offset + _PIECE_BYTES]
+            self._upload(buffer, offset, address_of(piece), len(piece))
+            forget(piece)
 
     def _release(self, buffer: Buffer) -> None:
         if buffer in self._live:
@@ -160,19 +178,19 @@ class Backend(ABC):
         self._require_live(recording.buffers)
         if recording.parameters:
             uploads = [(recording.arena, memoryview(recording.parameters)), *uploads]
-        return self._transfer(recording.steps, uploads, reads)
+        for buffer, nbytes in reads:
+            self._require_room(buffer, nbytes)
+        for buffer, data in uploads:
+            self._require_room(buffer, data.nbytes)
+            self._upload(buffer, 0, address_of(data), data.nbytes)
+        return self._submit(recording.steps, reads)
 
-    def _transfer(
-        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
-    ) -> list[bytearray]:
-        transfers = [*((buffer, data.nbytes) for buffer, data in uploads), *reads]
-        self._require_live(frozenset(buffer for buffer, _ in transfers))
-        for buffer, nbytes in transfers:
-            if not 0 < nbytes <= buffer.nbytes or nbytes % 4:
-                raise DeviceError(f"cannot move {nbytes:,} bytes in a buffer of {buffer.nbytes:,}")
-        return self._submit(steps, uploads, reads)
+    def _require_room(self, buffer: Buffer, nbytes: int) -> None:
+        self._require_live({buffer})
+        if not 0 < nbytes <= buffer.nbytes or nbytes % 4:
+            raise DeviceError(f"cannot move {nbytes:,} bytes in a buffer of {buffer.nbytes:,}")
 
-    def _require_live(self, buffers: frozenset[Buffer]) -> None:
+    def _require_live(self, buffers: Set[Buffer]) -> None:
         if not buffers <= self._live:
             raise DeviceError("a buffer was used after its release, or on another device")
 
@@ -181,7 +199,10 @@ class Backend(ABC):
         """Call `action` with sole use of the device. Calls may nest."""
 
     @abstractmethod
-    def _link(self, shader: Shader) -> Any: ...
+    def _link(self, shader: Shader, linked: bytes | None) -> Any: ...
+
+    @abstractmethod
+    def _export(self, program: Any) -> bytes | None: ...
 
     @abstractmethod
     def _create_buffer(self, nbytes: int) -> Any: ...
@@ -196,9 +217,10 @@ class Backend(ABC):
         """Return the step that replays a launch whose parameters are at `offset` in the arena."""
 
     @abstractmethod
-    def _submit(
-        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
-    ) -> list[bytearray]: ...
+    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]: ...
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 
 import moderngl
 
-from shadercache.backends import gl_functions
+from shadercache.backends import egl, gl_functions
 from shadercache.backends.device_thread import DeviceThread
 from shadercache.backends.identity import identify
-from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, Upload, rejection
+from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, rejection
 from shadercache.backends.source import source_for
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
@@ -24,13 +24,11 @@ _LARGEST_BINDING = 2**31 - 16
 def adapters() -> list[Adapter]:
     """OpenGL describes a device only to a context on it, so each gets one."""
     if sys.platform != "linux":
-        return [_adapter()]
-    # Naming the libraries spares a search that starts other programs.
-    egl = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libGL.so.1"}
+        return [_adapter(None)]
     found, failure = [], None
-    for index in range(_count_egl_devices(egl["libegl"])):
+    for device in egl.devices():
         try:
-            found.append(_adapter(**egl, device_index=index))
+            found.append(_adapter(device))
         except DeviceError as error:
             failure = error
     if failure and not found:
@@ -38,23 +36,10 @@ def adapters() -> list[Adapter]:
     return found
 
 
-def _count_egl_devices(library: str) -> int:
-    try:
-        address_of = ctypes.CDLL(library).eglGetProcAddress
-    except OSError as error:
-        raise DeviceError(str(error)) from error
-    address_of.restype = ctypes.c_void_p
-    count = ctypes.c_int()
-    if address := address_of(b"eglQueryDevicesEXT"):
-        query = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-        query(address)(0, None, ctypes.byref(count))
-    return count.value
-
-
-def _adapter(**settings: Any) -> Adapter:
+def _adapter(egl_device: int | None) -> Adapter:
     thread = DeviceThread()
     try:
-        context = thread.call(_create_context, settings)
+        context = thread.call(_create_context, egl_device)
     except DeviceError:
         thread.stop()
         raise
@@ -65,7 +50,8 @@ def _adapter(**settings: Any) -> Adapter:
     return Adapter(device, partial(OpenGlBackend, thread, context))
 
 
-def _create_context(settings: dict[str, Any]) -> moderngl.Context:
+def _create_context(egl_device: int | None) -> moderngl.Context:
+    settings: dict[str, Any] = {"context": egl.Context(egl_device)} if egl_device else {}
     # Creating a context replaces what `moderngl.get_context()` gives the host.
     store = moderngl._store  # type: ignore[attr-defined]
     hosts = store.default_context
@@ -98,12 +84,18 @@ class OpenGlBackend(Backend):
         except moderngl.Error as error:
             raise DeviceError(f"{self.device.name} failed: {error}") from error
 
-    def _link(self, shader: Shader) -> int:
+    def _link(self, shader: Shader, linked: bytes | None) -> int:
+        if linked and (program := self._gl.adopt(linked)):
+            return program
+        self._context.clear_errors()  # a driver may refuse an export, and then the text will do
         source = source_for(self.device.backend, shader)
         try:
             return self._gl.link(source)
         except ValueError as error:
             raise rejection(shader, str(error)) from None
+
+    def _export(self, program: int) -> bytes | None:
+        return self._gl.export(program)
 
     def _create_buffer(self, nbytes: int) -> Any:
         handle = self._context.buffer(reserve=nbytes, dynamic=True)
@@ -127,12 +119,12 @@ class OpenGlBackend(Backend):
         sizes = spans(launch.shader.parameter_bytes, *(buffer.nbytes for buffer in buffers))
         return program, count, names, spans(offset), sizes, *grid
 
-    def _submit(
-        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
-    ) -> list[bytearray]:
+    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
+        self._gl.upload(buffer.handle.glo, offset, address, nbytes)
+        self._raise_any_error(f"upload {nbytes:,} bytes")
+
+    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
         gl = self._gl
-        for buffer, data in uploads:
-            buffer.handle.write(data)
         for program, count, names, offsets, sizes, columns, rows in steps:
             gl.use_program(program)
             gl.bind_buffers(gl_functions.SHADER_STORAGE_BUFFER, 0, count, names, offsets, sizes)

@@ -11,9 +11,8 @@ from typing import Any
 
 from shadercache.backends import wgpu_functions as wgpu
 from shadercache.backends import wgpu_structs as structs
-from shadercache.backends.addresses import address_of
 from shadercache.backends.identity import identify
-from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, Upload, rejection
+from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, rejection
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
 
@@ -109,7 +108,7 @@ class WebGpuBackend(Backend):
         with self._lock:
             return action(*arguments)
 
-    def _link(self, shader: Shader) -> _Program:
+    def _link(self, shader: Shader, linked: bytes | None) -> _Program:
         code = shader.wgsl.encode()
         source = structs.ShaderSourceWGSL(code=structs.view_of(code))
         source.chain.sType = wgpu.SType_ShaderSourceWGSL
@@ -132,6 +131,9 @@ class WebGpuBackend(Backend):
         if self._errors:
             raise rejection(shader, self._take_errors())
         return _Program(pipeline, layout)
+
+    def _export(self, program: _Program) -> None:
+        """wgpu-native has no pipeline cache."""
 
     def _layout(self, shader: Shader) -> Any:
         entries = (structs.BindGroupLayoutEntry * (1 + len(shader.writable)))()
@@ -184,13 +186,7 @@ class WebGpuBackend(Backend):
         self._raise_any_error(f"bind the buffers of {launch.shader.name}")
         return group
 
-    def _submit(
-        self, steps: Sequence[Any], uploads: Sequence[Upload], reads: Sequence[Read]
-    ) -> list[bytearray]:
-        for buffer, data in uploads:
-            self._upload(buffer, data)
-        if not (steps or reads):
-            return []
+    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
         encoder = wgpu.create_encoder(self._gpu, None)
         if steps:
             _encode(encoder, steps)
@@ -208,15 +204,12 @@ class WebGpuBackend(Backend):
         self._readback = readback
         return results
 
-    def _upload(self, buffer: Buffer, data: memoryview) -> None:
-        start = address_of(data)
-        for offset in range(0, data.nbytes, _MOST_STAGED_BYTES):
-            nbytes = min(_MOST_STAGED_BYTES, data.nbytes - offset)
-            if self._staged_bytes + nbytes > _MOST_STAGED_BYTES:
-                self._flush_uploads()
-            wgpu.write_buffer(self._queue, buffer.handle, offset, start + offset, nbytes)
-            self._raise_any_error(f"upload {data.nbytes:,} bytes")
-            self._staged_bytes += nbytes
+    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
+        if self._staged_bytes >= _MOST_STAGED_BYTES:
+            self._flush_uploads()
+        wgpu.write_buffer(self._queue, buffer.handle, offset, address, nbytes)
+        self._raise_any_error(f"upload {nbytes:,} bytes")
+        self._staged_bytes += nbytes
 
     def _flush_uploads(self) -> None:
         if self._staged_bytes:

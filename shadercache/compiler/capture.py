@@ -1,6 +1,7 @@
 """Building one program while watching what the driver writes."""
 
 import time
+import zlib
 from dataclasses import dataclass
 
 from shadercache.backends import Backend, DriverFiles, driver_folder, is_capturable
@@ -28,10 +29,14 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     Calls must not overlap, because a file is credited to the program that was being built.
     """
     folder = driver_folder(backend.device.backend)
-    folder.take()  # left by a failed build, or by the host's own shaders
-    folder.put(offered or {})
+    folder.clear()  # of what a failed build left, or the host's own shaders
+    machine_code = dict(offered or {})
+    # The driver would run whatever linked program it was given, so the name says which it is.
+    linked_name = f"linked/{zlib.crc32(shader.wgsl.encode()):08x}"
+    linked = machine_code.pop(linked_name, None)
+    folder.put(machine_code)
     started = time.perf_counter()
-    backend.build(shader)
+    backend.build(shader, linked)
     seconds = time.perf_counter() - started
     files = folder.take()
     if is_out_of_reach(backend):
@@ -39,7 +44,11 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     if not is_capturable(backend.device):
         # All that can be known is whether this driver's own cache has seen the program.
         return Build({}, hit=offered is not None, seconds=seconds)
-    return Build(files, hit=files == offered, seconds=seconds)
+    if offered is not None and files == machine_code:
+        return Build(offered, hit=True, seconds=seconds)
+    if files and (linked := backend.linked_form(shader)):
+        files[linked_name] = linked
+    return Build(files, hit=False, seconds=seconds)
 
 
 def is_out_of_reach(backend: Backend) -> bool:

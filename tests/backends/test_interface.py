@@ -1,5 +1,7 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,3 +125,42 @@ def test_a_launch_that_the_driver_refuses_raises_and_the_device_survives(gpu, mo
         with pytest.raises(DeviceError, match="failed"):
             gpu.run(gpu.record([too_wide]), [], [(y, 16)])
     assert floats(gpu.run(gpu.record([add(y, x, x, 4)]), [(x, VALUES)], [(y, 4)])[0]) == [2]
+
+
+def resident_kib(path):
+    mapping = Path("/proc/self/smaps").read_text().partition(str(path))[2]
+    return int(re.search(r"Rss: +(\d+)", mapping)[1])
+
+
+def test_a_mapped_array_uploads_whole_and_leaves_no_page_resident(gpu, tmp_path):
+    values = np.arange(1_500_000, dtype=np.float32)
+    values.tofile(tmp_path / "weights")
+    mapped = np.memmap(tmp_path / "weights", np.float32, "r")[5:]
+    buffer = gpu.allocate(mapped.nbytes)
+    gpu.write(buffer, mapped)
+    assert resident_kib(tmp_path / "weights") < 200
+    assert gpu.run(gpu.record([]), [], [(buffer, mapped.nbytes)]) == [values[5:].tobytes()]
+
+
+def test_uploading_keeps_the_changes_in_a_private_mapping(gpu, tmp_path):
+    VALUES.tofile(tmp_path / "weights")
+    mapped = np.memmap(tmp_path / "weights", np.float32, "c")
+    mapped[0] = 9
+    gpu.write(gpu.allocate(16), mapped)
+    assert mapped.tolist() == [9, 2, 3, 4]
+
+
+def test_a_buffer_can_be_released_straight_after_a_write(gpu):
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    gpu.write(x, VALUES)
+    gpu.write(y, VALUES)
+    gpu.release(x)
+    assert floats(gpu.run(gpu.record([]), [], [(y, 4)])[0]) == [1]
+
+
+def test_a_linked_form_that_the_driver_refuses_is_built_from_its_text(gpu):
+    shader = scaling(7)
+    gpu.build(shader, (gpu.linked_form(ADD) or b"")[:40] + b"garbled")
+    x, y = gpu.allocate(16), gpu.allocate(16)
+    recording = gpu.record([replace(add(y, x, x, 4), shader=shader)])
+    assert floats(gpu.run(recording, [(x, VALUES)], [(y, 8)])[0]) == [7.5, 15]
