@@ -3,9 +3,10 @@
 import json
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 Figures = dict[str, float]
 """By name. Times are in milliseconds and sizes in MiB."""
@@ -42,10 +43,8 @@ class Results:
     @classmethod
     def read(cls, paths: Sequence[Path]) -> Self:
         """Join the runs of one set-up. Where two measured the same thing, the later counts."""
-        documents = [json.loads(path.read_bytes()) for path in paths]
+        documents = list(map(_document, paths))
         for path, document in zip(paths, documents, strict=True):
-            if not isinstance(document, dict) or document.get("format") != _FORMAT:
-                raise ValueError(f"{path} is not from this version of the benchmark")
             if document["setup"] != documents[0]["setup"]:
                 raise ValueError(f"{path} and {paths[0]} differ in machine, driver or versions")
         series = [Series(**each) for document in documents for each in document["series"]]
@@ -84,3 +83,11 @@ class Results:
         samples = self._series.get(key, Series(*key)).samples
         names = samples[0] if samples else ()
         return {name: statistics.median(sample[name] for sample in samples) for name in names}
+
+
+def _document(path: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        document = json.loads(path.read_bytes())
+        if isinstance(document, dict) and document.get("format") == _FORMAT:
+            return document
+    raise ValueError(f"{path} is not a JSON file from this version of the benchmark")

@@ -40,7 +40,7 @@ def draw(results: Results, path: Path) -> None:
         figure.legend(bars, sides, loc="outside upper center", ncols=len(sides), frameon=False)
         setup = results.setup
         device = setup.devices[setup.default_backend]
-        note = f"Milliseconds; shorter is better. {device}, on {setup.cores} cores."
+        note = f"Milliseconds, each panel on its own scale. {device}, on {setup.cores} cores."
         figure.supxlabel(note, fontsize=9, color="#555555")
         figure.savefig(path, metadata={"Date": None})
 
