@@ -191,6 +191,8 @@ def _check(x: Tensor, channels: int, taps: list[int], stated: Sequence[int] | No
         raise ValueError(f"it has {len(taps)} spatial axes, and 1 to 3 are supported")
     if x.ndim != len(taps) + 2 or x.shape[1] != channels:
         raise ValueError(f"it takes {channels} channels over {len(taps)} axes, not {x.shape}")
+    if not channels:
+        raise ValueError("it has no input channels")
     if stated and list(stated) != taps:
         raise ValueError(f"its kernel_shape is {tuple(stated)}, but its weights' is {tuple(taps)}")
 

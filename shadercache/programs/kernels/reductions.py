@@ -22,9 +22,9 @@ REDUCE = Kernel(
     reads={"x": FLOATS},
     scalars={
         **WALK,
-        **dict.fromkeys(
-            ("opcode", "extent", "chunk", "stride", "across_lanes", "team", "spacing"), I32
-        ),
+        **dict.fromkeys(("opcode", "extent", "chunk", "stride", "across_lanes"), I32),
+        "team": I32,
+        "spacing": I32,
         "identity": F32,
         "scale": F32,
     },

@@ -9,10 +9,12 @@ fn run(group: i32, lane: i32) {
     let across: bool = params.across_lanes != 0;
     let lanes: vec4<i32> = select(vec4<i32>(0), LANE, across);
     let at_once: i32 = select(1, 4, across);
+    // A lane past the last task has no elements, but stays for the barriers.
+    let length: i32 = select(0, min(params.chunk, params.extent - way.at.z), way.count > 0);
 
     var result: vec4<f32> = identity;
     var at: i32 = way.at.y + seat.member * stride;
-    var left: i32 = select(0, min(params.chunk, params.extent - way.at.z), way.count > 0) - seat.member * at_once;
+    var left: i32 = length - seat.member * at_once;
     loop {
         let value: vec4<f32> = x[select(0, at >> 2u, left > 0)];
         result = combine(opcode, result, select(identity, value, lanes < vec4<i32>(left)));

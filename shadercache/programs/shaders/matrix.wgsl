@@ -119,14 +119,17 @@ fn add_product(sums: mat4x4<f32>, w: mat4x4<f32>, rows: mat4x4<f32>) -> mat4x4<f
 
 // Stores the first `count` rows of a block, at least one. They move through one copy of the
 // epilogue, in a loop whose length no compiler knows, which keeps the program quick to compile.
-fn store_block(geometry: Geometry, tile: Tile, first: vec4<i32>, count: i32, quad: i32, block: mat4x4<f32>) {
+fn store_block(
+    geometry: Geometry, tile: Tile, first: vec4<i32>, count: i32, quad: i32, block: mat4x4<f32>,
+) {
     let epilogue: Epilogue = read_epilogue();
     let shift: vec4<f32> = bias_at(epilogue, tile.origin.w + quad);
     var sums: mat4x4<f32> = block;
     var place: vec4<i32> = first;
     var left: i32 = min(count, 4);
     loop {
-        store(epilogue, tile.origin.x + offset_of(place, geometry.y_strides) + quad, sums[0] + shift);
+        let at: i32 = tile.origin.x + offset_of(place, geometry.y_strides) + quad;
+        store(epilogue, at, sums[0] + shift);
         sums = mat4x4<f32>(sums[1], sums[2], sums[3], sums[3]);
         place = advance(place, NEXT, geometry.output_size);
         left--;

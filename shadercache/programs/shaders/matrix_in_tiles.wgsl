@@ -26,7 +26,9 @@ fn add_staged(sums: mat4x4<f32>, first_row: i32, quad: i32, slot: i32) -> mat4x4
     let r: vec4<i32> = (first_row + LANE) * STAGED + slot;
     return add_product(
         sums,
-        mat4x4<f32>(staged_weights[w.x], staged_weights[w.y], staged_weights[w.z], staged_weights[w.w]),
+        mat4x4<f32>(
+            staged_weights[w.x], staged_weights[w.y], staged_weights[w.z], staged_weights[w.w],
+        ),
         mat4x4<f32>(staged_rows[r.x], staged_rows[r.y], staged_rows[r.z], staged_rows[r.w]),
     );
 }
@@ -39,7 +41,8 @@ fn run(group: i32, lane: i32) {
     let slot: i32 = lane % STAGED;
     let line: i32 = lane / STAGED;
     let row: Row = row_at(geometry, tile, place_of(tile.first_row + line, geometry.output_size));
-    let weights_at: i32 = column_at(tile, tile.first_quad + line % QUADS) + line / QUADS * geometry.weight_strides.w;
+    let channel_offset: i32 = line / QUADS * geometry.weight_strides.w;
+    let weights_at: i32 = column_at(tile, tile.first_quad + line % QUADS) + channel_offset;
     let step: vec4<i32> = place_of(STAGED, geometry.terms);
     var term: vec4<i32> = place_of(slot, geometry.terms);
     var fetched: Fetched = fetch(geometry, row, weights_at, term);

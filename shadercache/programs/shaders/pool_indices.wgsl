@@ -12,7 +12,8 @@ fn run(group: i32, lane: i32) {
     if params.has_residual != 0 {
         found = y[at];
     }
-    for (var tap: vec4<i32> = vec4<i32>(0); found < 0 && tap.w == 0; tap = next_tap(tap, params.taps)) {
+    var tap: vec4<i32> = vec4<i32>(0);
+    while found < 0 && tap.w == 0 {
         let source: vec4<i32> = corner + tap * params.dilation;
         if all(within(source, params.input_size)) {
             let value: vec4<f32> = vec4<f32>(x[offset_of(source, params.x_strides)]);
@@ -20,6 +21,7 @@ fn run(group: i32, lane: i32) {
                 found = offset_of(source, params.index_strides);
             }
         }
+        tap = next_tap(tap, params.taps);
     }
     y[at] = found;
 }
