@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -20,7 +20,7 @@ from shadercache.device import Device
 DriverFiles = Mapping[str, bytes]
 
 _MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
-_LONGEST_WRITE_SECONDS = 5.0
+_LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
 
 
 class DriverFolder:
@@ -76,8 +76,9 @@ class DriverFolder:
     def take(self) -> dict[str, bytes]:
         """Remove and return every file, once the driver has finished writing."""
         _wait_for_mesa_to_write()
-        files = {name: path.read_bytes() for name, path in self._paths()}
-        self.clear()
+        paths = self._paths()
+        files = {name: path.read_bytes() for name, path in paths.items()}
+        _delete(paths.values())
         return files
 
     def clear(self) -> None:
@@ -86,15 +87,19 @@ class DriverFolder:
         One that shares machine code with an earlier one makes the driver write that code again,
         so its own files are complete.
         """
-        for _, path in self._paths():
-            path.unlink()
-            with suppress(OSError):
-                path.parent.rmdir()
+        _delete(self._paths().values())
 
-    def _paths(self) -> list[tuple[str, Path]]:
+    def _paths(self) -> dict[str, Path]:
         paths = self._files.glob("??/*") if self._files else ()
         named = ((f"{path.parent.name}/{path.name}", path) for path in paths)
-        return [(name, path) for name, path in named if _MESA_FILE.fullmatch(name)]
+        return {name: path for name, path in named if _MESA_FILE.fullmatch(name)}
+
+
+def _delete(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink()
+        with suppress(OSError):
+            path.parent.rmdir()
 
 
 def is_capturable(device: Device) -> bool:

@@ -72,14 +72,12 @@ class Store:
     def put_opening(self, entry: OpeningEntry) -> None:
         self._put(f"opening/{entry.identity.backend}/{entry.key}", entry)
 
-    def manifest(self, key: str) -> Manifest | None:
-        return self._get(Manifest, f"model/{key}")
-
-    def manifests(self) -> list[Manifest]:
-        return self._get_all(Manifest, self._paths("model/"))
+    def manifests(self, digest: str | None = None) -> list[Manifest]:
+        """Every sound manifest, or those of one model, on any device."""
+        return self._get_all(Manifest, self._paths(f"model/{digest}/" if digest else "model/"))
 
     def put_manifest(self, manifest: Manifest) -> None:
-        self._put(f"model/{manifest.key}", manifest)
+        self._put(f"model/{manifest.digest}/{manifest.key}", manifest)
 
     def prepared(self, key: str) -> memoryview | None:
         if self._readable:

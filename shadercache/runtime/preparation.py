@@ -1,12 +1,13 @@
 """A model's prepared graph: restored from the cache, or derived from its file and stored."""
 
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from shadercache.cache import Manifest, ProgramRef, Store
 from shadercache.compiler import ProgramInfo
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import model_key
-from shadercache.device import Identity, Shader, class_of
+from shadercache.device import DeviceClass, Identity, Shader, class_of
 from shadercache.graph import ModelSource
 from shadercache.graph.serialising import deserialise, serialise
 from shadercache.planner import PreparedGraph, prepare, restore
@@ -40,28 +41,36 @@ class Preparation:
 
 
 def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparation:
-    """A new model is read while the device is still opening."""
+    """As much as possible is done before asking for the device, which is still opening."""
     content = recognise(store, model) or read(store, model)
+    manifests = _current_manifests(store, content.digest)
+    # A model that has been prepared for just one device is nearly always wanted on it again.
+    early = {key: _restore(store, key, content) for key in manifests if len(manifests) == 1}
+
     identity, device_class = compiler.identity, class_of(compiler.device)
-    prepared = _restore(store, model_key(content.digest, identity, device_class), content)
+    key = model_key(content.digest, identity, device_class)
+    prepared = early[key] if key in early else _restore(store, key, content)
     stored = prepared is not None
     if prepared is None:
         # The file may have changed since it was recognised, so its digest is taken afresh.
         content = content if content.graph else read(store, model)
         assert content.graph
-        prepared = prepare(content.graph)
-    key = model_key(content.digest, identity, device_class)
-    manifest = store.manifest(key)
+        key, prepared = model_key(content.digest, identity, device_class), prepare(content.graph)
+    shaders = prepared.shaders(device_class)
+    programs = manifests[key].programs if key in manifests else ()
     return Preparation(
-        content.name,
-        content.digest,
-        identity,
-        key,
-        prepared,
-        prepared.shaders(device_class),
-        manifest.programs if manifest else (),
-        stored,
+        content.name, content.digest, identity, key, prepared, shaders, programs, stored
     )
+
+
+def _current_manifests(store: Store, digest: str) -> dict[str, Manifest]:
+    """By key, those that this version of the code derived."""
+    return {
+        manifest.key: manifest
+        for manifest in store.manifests(digest)
+        for device_class in get_args(DeviceClass)
+        if manifest.key == model_key(digest, manifest.identity, device_class)
+    }
 
 
 def _restore(store: Store, key: str, content: Content) -> PreparedGraph | None:
