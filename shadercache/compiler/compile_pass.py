@@ -193,17 +193,18 @@ class CompilePass:
             self._delegated.update(lookup.shader for lookup in lookups)
 
     def _arrivals(self) -> Iterator[Arrival]:
-        # Workers see another driver if the host changed its environment after opening this one.
-        if self._delegated and self._workers().opened().identity != self.identity:
-            self._workers().abort()
-            self._delegated.clear()
         resident = self._resident
         if resident:
             for shader, lookup in self._ordered.items():
                 if shader not in self._delegated:
                     yield self._build_here(resident, lookup)
-        for job, build in self._workers().results() if self._delegated else ():
-            lookup, arrival = self._settle(self._ordered[job.shader], build)
+        for job, build, identity in self._pool.results() if self._pool else ():
+            lookup = self._ordered[job.shader]
+            if resident and identity != self.identity:
+                # The host changed its environment after this device opened, and workers saw that.
+                yield self._build_here(resident, lookup)
+                continue
+            lookup, arrival = self._settle(lookup, build)
             if resident:
                 self._build_here(resident, lookup)
             yield arrival

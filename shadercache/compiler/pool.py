@@ -13,6 +13,7 @@ from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.messages import Opened
 from shadercache.compiler.records import Request
 from shadercache.compiler.worker_process import WorkerProcess
+from shadercache.device import Identity
 from shadercache.errors import CompileError
 
 
@@ -22,7 +23,7 @@ class Pool:
         self._workers: list[WorkerProcess] = []
         self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
         self._threads = ThreadPoolExecutor(request.workers, thread_name_prefix="shadercache-pool")
-        self._pending: dict[Future[Build], Job] = {}
+        self._pending: dict[Future[tuple[Build, Identity]], Job] = {}
         self._roster = threading.Lock()
         self._aborted = False
 
@@ -32,7 +33,7 @@ class Pool:
             self._idle.put(self._start())
 
     def opened(self) -> Opened:
-        """The device that the workers have."""
+        """The device that the workers have. Ask before submitting anything."""
         self.grow(1)
         return self._workers[0].opened()
 
@@ -44,13 +45,16 @@ class Pool:
         for job in sorted(jobs, key=lambda job: (job.offered is not None, -len(job.shader.wgsl))):
             self._pending[self._threads.submit(self._build_one, job)] = job
 
-    def results(self) -> Iterator[tuple[Job, Build]]:
-        """Yield them as they come. A failure is raised last, so that the rest are kept."""
+    def results(self) -> Iterator[tuple[Job, Build, Identity]]:
+        """Yield each as it comes, with the device that built it.
+
+        A failure is raised last, so that the rest are kept.
+        """
         pending, self._pending = self._pending, {}
         failures = []
         for future in as_completed(pending):
             try:
-                yield pending[future], future.result()
+                yield pending[future], *future.result()
             except CompileError as error:
                 failures.append(str(error))
         if failures:
@@ -69,7 +73,7 @@ class Pool:
         while self._workers:
             self._workers.pop().close()
 
-    def _build_one(self, job: Job) -> Build:
+    def _build_one(self, job: Job) -> tuple[Build, Identity]:
         worker = self._idle.get()
         try:
             if not worker.alive:
@@ -83,7 +87,7 @@ class Pool:
                 # The driver reused, from memory, an earlier program's identical code.
                 worker = self._replace(worker)
                 result = worker.build(job)
-            return result
+            return result, worker.opened().identity
         finally:
             self._idle.put(worker)
 

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -25,7 +24,6 @@ class WorkerProcess:
         """Start a worker, without waiting for it."""
         self.jobs_done = 0
         self._opened: Opened | None = None
-        self._opening = threading.Lock()
         try:
             with ExitStack() as resources:
                 # The worker's temporary files go here, so that killing it leaves none behind.
@@ -51,10 +49,9 @@ class WorkerProcess:
 
     def opened(self) -> Opened:
         """Wait for the worker to open its device."""
-        with self._opening:
-            if self._opened is None:
-                self._opened = self._reply(DeviceError, "opening the device")
-            return self._opened
+        if self._opened is None:
+            self._opened = self._reply(DeviceError, "opening the device")
+        return self._opened
 
     def build(self, job: Job) -> Build:
         self.opened()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
-from shadercache.backends import BackendChoice
+from shadercache.backends import BackendChoice, in_background
 from shadercache.cache import CacheDir, Manifest, Store, resolve_folder
 from shadercache.compiler import CompileReport, LoadStats, Request
 from shadercache.compiler.compile_pass import CompilePass, count
@@ -63,9 +63,10 @@ def load(
         programs = compiler.order(needs.shaders, needs.programs)
         # While the workers compile, the weights are packed, uploaded and stored.
         needs = needs.packed()
+        storing = in_background(needs.store_graph, store)
         loaded = Model(needs.prepared, compiler.backend, programs, LoadStats())
-        needs.store_graph(store)
         loaded.stats = count(compiler.collect())
+        storing.result()
         store.put_manifest(needs.manifest(programs))
     return loaded
 

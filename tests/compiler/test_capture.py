@@ -1,5 +1,6 @@
 """Capture and restore on real drivers. Each call of `fresh` is one start of an application."""
 
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -141,6 +142,18 @@ def test_no_hit_is_claimed_when_the_host_started_the_driver(tmp_path):
     provide("moderngl", tmp_path, [ADD], workers=1, here=False)
     assert fresh(_start_after_the_host, tmp_path) == ["compiled", "GL_NO_ERROR"]
     assert fresh(_start, "moderngl", tmp_path, ["add"], 0)["origins"] == ["disk"]
+
+
+def _start_and_change_the_environment(folder):
+    provide("moderngl", folder, [ADD])
+    os.environ["LP_NATIVE_VECTOR_WIDTH"] = "128"
+    return provide("moderngl", folder, [scaling(2)], workers=1)[0].origin
+
+
+def test_code_that_a_worker_built_for_another_device_is_not_kept(tmp_path):
+    assert fresh(_start_and_change_the_environment, tmp_path) == "compiled"
+    warm = fresh(_start, "moderngl", tmp_path, ["scale_2"], 0)
+    assert (warm["origins"], warm["driver files"]) == (["disk"], 0)
 
 
 def _compile_in_workers_only(folder):

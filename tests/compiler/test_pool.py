@@ -38,7 +38,7 @@ def test_the_longest_shader_goes_first():
     pool = Pool(Request("moderngl", None, workers=1, progress=False))
     try:
         pool.submit([Job(s, None) for s in shaders])
-        order = [job.shader.name for job, _ in pool.results()]
+        order = [job.shader.name for job, *_ in pool.results()]
     finally:
         pool.close()
     assert order == ["sum_9", "sum_5", "sum_2"]
