@@ -1,16 +1,17 @@
 """The operators that can run on the host, to fold constants and to work out shapes."""
 
-from collections.abc import Callable
-from functools import reduce
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from shadercache.graph.model import Array
+from shadercache.graph.model import Array, Node
 from shadercache.graph.onnx_tensors import dtype_of
-from shadercache.graph.views import VIEWS, View
+from shadercache.graph.views import VIEWS, Numbers, View, broadcast, integers, reduced_axes
 
-MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What an operator raises when its operands or attributes make no sense."""
 
 
@@ -18,30 +19,139 @@ def shape(x: View, *, start: int = 0, end: int | None = None) -> Array:
     return np.array(x.shape[start:end], np.int64)
 
 
-def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
+def size(x: View) -> Array:
+    return np.array(math.prod(x.shape), np.int64)
+
+
+def constant_of_shape(shape: Numbers, *, value: Array | None = None) -> Array:
+    return broadcast(np.zeros((), "f") if value is None else np.reshape(value, ()), integers(shape))
+
+
+def range_length(start: Array, limit: Array, delta: Array) -> int:
+    first, end, step = start.item(), limit.item(), delta.item()
+    return max(
+        0, math.ceil((end - first) / step) if start.dtype.kind == "f" else -((first - end) // step)
+    )
+
+
+def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Array:
+    steps = np.arange(range_length(start, limit, delta))
+    values: Array = start.item() + steps * delta.item()
+    return values.astype(start.dtype)
+
+
+def _cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
     return x.astype(dtype_of(to, "the result of a Cast"))
 
 
-def divide(a: Array, b: Array) -> Any:
-    if a.dtype.kind == "f":
-        return a / b
-    if not b.all():
+def _remainder(a: Array, b: Array, *, fmod: int = 0) -> Any:
+    if a.dtype.kind != "f" and not b.all():
         raise ZeroDivisionError("an integer is divided by zero")
-    return (a - np.fmod(a, b)) // b
+    return np.fmod(a, b) if fmod else np.mod(a, b)
 
+
+def _divide(a: Array, b: Array) -> Any:
+    return a / b if a.dtype.kind == "f" else (a - _remainder(a, b, fmod=1)) // b
+
+
+def _power(a: Array, b: Array) -> Any:
+    exact = a.dtype.kind != "f" and b.dtype.kind != "f" and (b >= 0).all()
+    return (a ** b.astype(a.dtype) if exact else np.float_power(a, b)).astype(a.dtype)
+
+
+def _reduce(
+    combine: np.ufunc,
+    x: Array,
+    axes: Numbers = (),
+    *,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Any:
+    along = tuple(reduced_axes(axes, x.ndim, noop_with_empty_axes))
+    return combine.reduce(x, along, x.dtype, keepdims=bool(keepdims))
+
+
+def _of_two(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A ufunc would take one operand too many as the place for its result."""
+    return lambda a, b: function(a, b)
+
+
+def _of_one(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x: function(x)
+
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Abs": _of_one(np.abs),
+    "Add": _of_two(np.add),
+    "And": _of_two(np.logical_and),
+    "Cast": _cast,
+    "Ceil": _of_one(np.ceil),
+    "Dequantize": lambda x, scale, zero: (x.astype("f") - zero) * scale,
+    "Div": _divide,
+    "Equal": _of_two(np.equal),
+    "Floor": _of_one(np.floor),
+    "Greater": _of_two(np.greater),
+    "GreaterOrEqual": _of_two(np.greater_equal),
+    "Less": _of_two(np.less),
+    "LessOrEqual": _of_two(np.less_equal),
+    "Max": lambda *operands: reduce(np.maximum, operands),
+    "Min": lambda *operands: reduce(np.minimum, operands),
+    "Mod": _remainder,
+    "Mul": _of_two(np.multiply),
+    "Neg": _of_one(np.negative),
+    "Not": _of_one(np.logical_not),
+    "Or": _of_two(np.logical_or),
+    "Pow": _power,
+    "Reciprocal": _of_one(np.reciprocal),
+    "Round": _of_one(np.rint),
+    "Sqrt": _of_one(np.sqrt),
+    "Sub": _of_two(np.subtract),
+    "Where": lambda condition, a, b: np.where(condition, a, b),
+}
+
+MEASURES: dict[str, Callable[..., Any]] = {"Shape": shape, "Size": size}
+"""These need only their operand's shape, wherever its values are."""
+
+GROWING = frozenset(("ConstantOfShape", "Expand", "Range"))
+SHRINKING = frozenset(
+    ("Gather", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "Slice", "Split")
+)
 
 HOST_OPERATORS: dict[str, Callable[..., Any]] = {
     **VIEWS,
-    "Add": lambda a, b: a + b,
-    "Cast": cast,
+    **MEASURES,
+    **_ELEMENTWISE,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
-    "Div": divide,
+    "ConstantOfShape": constant_of_shape,
     "Gather": lambda x, indices, axis=0: x.take(indices, axis),
-    "Max": lambda *operands: reduce(np.maximum, operands),
-    "Min": lambda *operands: reduce(np.minimum, operands),
-    "Mul": lambda a, b: a * b,
-    "Pow": lambda a, b: np.float_power(a, b).astype(a.dtype),
-    "Shape": shape,
-    "Sqrt": lambda x: np.sqrt(x),
-    "Sub": lambda a, b: a - b,
+    "Range": range_,
+    "ReduceMax": partial(_reduce, np.maximum),
+    "ReduceMin": partial(_reduce, np.minimum),
+    "ReduceProd": partial(_reduce, np.multiply),
+    "ReduceSum": partial(_reduce, np.add),
 }
+
+
+def cost(node: Node, operands: Sequence[Any]) -> int:
+    """How many elements evaluating a node would add to those that exist, found without doing so."""
+    match node.op:
+        case "Concat":
+            return sum(x.size for x in operands)
+        case "ConstantOfShape" | "Expand":
+            return int(HOST_OPERATORS[node.op](*operands, **node.attributes).size)
+        case "Gather":
+            x, indices = operands
+            return int(x.size // max(x.shape[node.attributes.get("axis", 0)], 1) * indices.size)
+        case "Range":
+            return range_length(*operands)
+        case op if op in _ELEMENTWISE:
+            return np.broadcast(*operands).size
+    return 0
+
+
+def evaluate(node: Node, operands: Sequence[Any]) -> list[Array | None]:
+    """The node's results. That of a `Switch` into a branch that is not taken is `None`."""
+    context = {"outputs": len(node.outputs)} if node.op == "Split" else {}
+    result = HOST_OPERATORS[node.op](*operands, **node.attributes, **context)
+    results = result if isinstance(result, list) else [result]
+    return [None if each is None else np.asarray(each) for each in results]

@@ -41,7 +41,7 @@ class Node:
         return self.inputs[position] if position < len(self.inputs) else ""
 
     def __str__(self) -> str:
-        return f"{self.op} node {self.name or self.outputs[0]!r}"
+        return f"{self.within or self.op} node {self.name or self.outputs[0]!r}"
 
 
 @dataclass(frozen=True)

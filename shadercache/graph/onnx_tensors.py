@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS
 from shadercache.graph.model import Array, DType
 
 if TYPE_CHECKING:
@@ -39,10 +40,23 @@ def dtype_of(code: int, owner: str) -> DType:
     return np.dtype(_TYPES[code][0])
 
 
+def code_of(dtype: DType) -> int:
+    return next(code for code, (name, _) in _TYPES.items() if name == dtype.name)
+
+
+def text(field: str | bytes) -> str:
+    """Protobuf gives bytes for a string that it cannot decode."""
+    if isinstance(field, bytes):
+        raise ModelError(f"the model is damaged: the name {field[:40]!r} is not UTF-8")
+    return field
+
+
 class TensorReader:
     """Reads tensors, and shows `on_external` every byte that comes from another file."""
 
-    def __init__(self, folder: Path | None, on_external: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, folder: Path | None = None, on_external: Callable[[bytes], object] = len
+    ) -> None:
         self._folder = folder
         self._on_external = on_external
         self.files: set[str] = set()
@@ -52,8 +66,13 @@ class TensorReader:
         dtype = dtype_of(tensor.data_type, owner)
         shape = tuple(tensor.dims)
         nbytes = math.prod(shape) * dtype.itemsize
+        if math.prod(filter(None, shape)) > MOST_ELEMENTS or len(shape) > HIGHEST_RANK:
+            raise ModelError(
+                f"{owner} has the shape {shape}, and the limits are {MOST_ELEMENTS:,} elements "
+                f"and {HIGHEST_RANK} axes"
+            )
         if tensor.data_location == _EXTERNAL:
-            content = self._external(tensor, owner)
+            content = self._external(tensor, owner, nbytes)
         elif tensor.HasField("raw_data"):
             content = tensor.raw_data
         else:
@@ -65,8 +84,8 @@ class TensorReader:
             )
         return np.frombuffer(content, dtype).reshape(shape)
 
-    def _external(self, tensor: "TensorProto", owner: str) -> bytes:
-        where = {entry.key: entry.value for entry in tensor.external_data}
+    def _external(self, tensor: "TensorProto", owner: str, nbytes: int) -> bytes:
+        where = {entry.key: text(entry.value) for entry in tensor.external_data}
         location = Path(where.get("location", ""))
         problem = f"{owner} is stored in {str(location)!r}"
         if self._folder is None:
@@ -78,7 +97,9 @@ class TensorReader:
             path = self._folder / location
             with path.open("rb") as file:
                 file.seek(int(where.get("offset", 0)))
-                content = file.read(min(int(where.get("length", -1)), path.stat().st_size))
+                # One byte more than the shape has is enough to show that they disagree.
+                length = min(int(where.get("length", nbytes)), nbytes + 1, path.stat().st_size)
+                content = file.read(max(length, 0))
         except (OSError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)

@@ -1,12 +1,14 @@
 """The operators that only look at a tensor differently, for arrays and device tensors alike."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Sequence, Set
+from itertools import accumulate, pairwise
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from shadercache.graph.model import Array
+from shadercache.graph.limits import MOST_ELEMENTS
+from shadercache.graph.model import Array, Node
 
 Numbers = Sequence[float] | Array
 """An attribute in one opset, and often an input in a later one."""
@@ -38,6 +40,21 @@ def axes_in(axes: Numbers, rank: int) -> list[int]:
     if len(set(result)) < len(result):
         raise ValueError(f"the axes {result} repeat")
     return result
+
+
+def reduced_axes(axes: Numbers, rank: int, noop_with_empty_axes: int) -> list[int]:
+    return axes_in(axes, rank) or ([] if noop_with_empty_axes else list(range(rank)))
+
+
+def broadcast(x: View, shape: Sequence[int]) -> View:
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MOST_ELEMENTS:
+        raise ValueError(f"a tensor holds 0 to {MOST_ELEMENTS:,} elements, not {tuple(shape)}")
+    spread: Any = np.broadcast_to if isinstance(x, np.ndarray) else type(x).broadcast  # type: ignore[attr-defined]
+    return cast(View, spread(x, tuple(shape)))
+
+
+def narrow(x: View, axis: int, start: int, stop: int) -> View:
+    return x[(slice(None),) * axis_in(axis, len(x.shape)) + (slice(start, stop),)]
 
 
 def identity(x: View) -> View:
@@ -106,12 +123,74 @@ def slice_(
     return x[tuple(key)] if key else x
 
 
+def expand(x: View, shape: Numbers) -> View:
+    wanted = integers(shape)
+    gap = len(wanted) - len(x.shape)
+    pairs = zip((1,) * gap + x.shape, [1] * -gap + wanted, strict=True)
+    return broadcast(x, [given if extent == 1 else extent for given, extent in pairs])
+
+
+def split(
+    x: View, split: Numbers | None = None, *, axis: int = 0, num_outputs: int = 0, outputs: int
+) -> list[View]:
+    extent = x.shape[axis_in(axis, len(x.shape))]
+    if split is None or not len(split):
+        each = -(-extent // outputs)
+        split = [each] * (outputs - 1) + [extent - each * (outputs - 1)]
+    sizes = integers(split)
+    if len(sizes) != outputs or sum(sizes) != extent or min(sizes) < 0:
+        raise ValueError(f"an axis of {extent} does not split into {outputs} parts of {sizes}")
+    return [narrow(x, axis, *ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def along(factors: View, x: View, *, axis: int, block_size: int = 0) -> View:
+    """Scales or zero points, shaped to broadcast against the tensor `x` that they belong to."""
+    shape, rank = factors.shape, len(x.shape)
+    if math.prod(shape) == 1:
+        return factors.reshape(())
+    axis = axis_in(axis, rank)
+    if block_size:
+        before, blocks, after = shape[:axis], shape[axis], shape[axis + 1 :]
+        if blocks != -(-x.shape[axis] // block_size):
+            raise ValueError(f"the shape {x.shape} does not have {blocks} blocks of {block_size}")
+        block = min(block_size, x.shape[axis])
+        spread = broadcast(
+            factors.reshape((*before, blocks, 1, *after)), (*before, blocks, block, *after)
+        )
+        return narrow(spread.reshape((*before, blocks * block, *after)), axis, 0, x.shape[axis])
+    if len(shape) == 1 and shape[0] != x.shape[axis]:
+        raise ValueError(f"{shape[0]} factors do not suit axis {axis} of the shape {x.shape}")
+    return factors.reshape(shape + (1,) * (rank - 1 - axis)) if len(shape) == 1 else factors
+
+
+def is_taken(condition: Array, when: int) -> bool:
+    return bool(condition.item()) == bool(when)
+
+
+def switch(x: View, condition: Array, *, when: int) -> View | None:
+    return x if is_taken(condition, when) else None
+
+
+def merge(then: View | None, otherwise: View | None, condition: Array) -> View | None:
+    return then if is_taken(condition, when=1) else otherwise
+
+
+def is_unreached(node: Node, unreached: Set[str]) -> bool:
+    """Whether the node lies in a branch that is not taken."""
+    return not unreached.isdisjoint(node.inputs[2:] if node.op == "Merge" else node.inputs)
+
+
 VIEWS: dict[str, Callable[..., Any]] = {
+    "Along": along,
+    "Expand": expand,
     "Flatten": flatten,
     "Identity": identity,
+    "Merge": merge,
     "Reshape": reshape,
     "Slice": slice_,
+    "Split": split,
     "Squeeze": squeeze,
+    "Switch": switch,
     "Transpose": transpose,
     "Unsqueeze": unsqueeze,
 }

@@ -10,7 +10,7 @@ from shadercache.planner.tape import Storage
 def share_buffers(
     launches: Sequence[Launch[Storage]], written: Iterable[Storage], read: Iterable[Storage]
 ) -> tuple[dict[Storage, int], tuple[int, ...]]:
-    """The buffer of each storage that is not a weight, and the size of each buffer.
+    """The buffer of each storage that has no place yet, and the size of each buffer.
 
     `written` are filled before the first launch, and `read` are read after the last. Buffers are
     numbered from the largest down, so that plans for different shapes suit the same set.
@@ -22,7 +22,7 @@ def share_buffers(
     free: list[tuple[int, int]] = []
     for time, used in enumerate(moments):
         for storage in used:
-            if storage.weight is not None or storage in buffer_of:
+            if storage.place is not None or storage in buffer_of:
                 continue
             if free:  # The smallest that fits, or else the largest, which then grows.
                 _, buffer = free.pop(min(bisect_left(free, (storage.nbytes, 0)), len(free) - 1))
@@ -32,7 +32,7 @@ def share_buffers(
                 sizes.append(storage.nbytes)
             buffer_of[storage] = buffer
         for storage in dict.fromkeys(used):
-            if last_use[storage] == time and storage.weight is None:
+            if last_use[storage] == time and storage.place is None:
                 insort(free, (sizes[buffer_of[storage]], buffer_of[storage]))
 
     largest_first = sorted(range(len(sizes)), key=lambda buffer: -sizes[buffer])

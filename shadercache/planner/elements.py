@@ -1,12 +1,16 @@
 """How each element type is held on the device, where everything takes 32 bits."""
 
+from typing import Any
+
 import numpy as np
 
 from shadercache.graph.model import Array, DType
+from shadercache.programs import opcodes
 
 FLOAT = np.dtype("float32")
 INT32 = np.dtype("int32")
 INT64 = np.dtype("int64")
+HALF = np.dtype("float16")
 BOOL = np.dtype("bool")
 
 FLOATS: frozenset[DType] = frozenset([FLOAT])
@@ -23,8 +27,19 @@ def held_as(dtype: DType) -> DType:
     return _HELD_AS[dtype.kind]
 
 
-def spare_bits(dtype: DType) -> int:
-    return max(0, 32 - 8 * dtype.itemsize)
+def computed_as(dtype: DType) -> DType:
+    """A float16 model is computed in float32, and rounded only by its casts and at its outputs."""
+    return FLOAT if dtype == HALF else dtype
+
+
+def widened(array: Array) -> Array:
+    return array.astype(computed_as(array.dtype), copy=False)
+
+
+def type_scalars(dtype: DType) -> dict[str, Any]:
+    """How a kernel that sees only words is told their type."""
+    kind = opcodes("ranks")[{"f": "Float", "i": "Signed"}.get(dtype.kind, "Unsigned")]
+    return {"kind": kind, "spare_bits": max(0, 32 - 8 * dtype.itemsize), "wide": dtype == INT64}
 
 
 def for_device(array: Array) -> Array:

@@ -1,42 +1,30 @@
 """Runs a prepared graph on shapes instead of data, and keeps the launches that come of it."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from shadercache.device import DeviceClass, Launch, Limits
+from shadercache.device import DeviceClass, Limits
 from shadercache.errors import InputError
-from shadercache.graph.host import MALFORMED
+from shadercache.graph.host import MALFORMED, MEASURES, cost, evaluate
 from shadercache.graph.model import Array, DType
-from shadercache.planner.buffers import share_buffers
-from shadercache.planner.preparing import PreparedGraph
-from shadercache.planner.steps import Step, host_values
-from shadercache.planner.tape import Storage, Tape
+from shadercache.graph.views import is_unreached
+from shadercache.planner.elements import FLOAT, HALF, computed_as, widened
+from shadercache.planner.operators import OPERATORS
+from shadercache.planner.placement import place
+from shadercache.planner.prepared import PreparedGraph
+from shadercache.planner.segments import Cutter, Segment
+from shadercache.planner.steps import Step
+from shadercache.planner.tape import Tape
 from shadercache.planner.tensor import Tensor, empty, literal
 from shadercache.uniforms.strides import Shape
 
-Place = int | str
-"""The number of a shared buffer, or the name of a weight."""
+Plan = Generator[Segment, Mapping[str, Array] | None, None]
+"""Yields a segment, and must be sent that segment's results before it can plan the next."""
 
-
-class Result(NamedTuple):
-    place: Place
-    dtype: DType
-    shape: Shape
-
-
-@dataclass(frozen=True)
-class Plan:
-    buffer_sizes: tuple[int, ...]
-    inputs: Mapping[str, int]
-    literals: Mapping[int, Array]
-    launches: tuple[Launch[Place], ...]
-    outputs: Mapping[str, Result]
-    fault_word: int | None
-    """The buffer where a launch that has no right answer leaves its number in `faults`, from 1."""
-    faults: tuple[str, ...]
+_MOST_HOST_ELEMENTS = 2**26
 
 
 class Planner:
@@ -52,93 +40,122 @@ class Planner:
         graph = prepared.graph
         self._steps, self._programs = prepared.steps, prepared.programs
         self._device_class, self._limits = device_class, limits
-        self._outputs = [output.name for output in graph.outputs]
-        self._on_host = host_values(graph)
+        self._outputs = graph.outputs
+        self._on_host = place(graph).needed
         self._constants = {n: array for n, array in graph.constants.items() if n in self._on_host}
+        readers = [*(step.node.inputs for step in self._steps), [y.name for y in graph.outputs]]
+        self._last_use = {name: time for time, names in enumerate(readers) for name in names}
         tape = self._tape()
         self._weights = {
             name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()
         }
         for name, tensor in self._weights.items():
-            tensor.storage.weight = name
+            tensor.storage.place = name
 
     def key(self, inputs: Mapping[str, Array]) -> Hashable:
-        """Inputs with the same key have the same plan."""
+        """Inputs with the same key have the same first segment."""
         return tuple(
             [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
         )
 
     def plan(self, inputs: Mapping[str, Array]) -> Plan:
         tape = self._tape()
-        host = self._constants | {name: x for name, x in inputs.items() if name in self._on_host}
-        tensors = {
-            name: Tensor(tape, weight.storage, weight.dtype, weight.shape, weight.strides)
-            for name, weight in self._weights.items()
-        }
-        try:
+        values = _Values(tape, self._constants, self._weights)
+        with _blaming(inputs, tape):
             for name, x in inputs.items():
                 tape.node = f"input {name!r}"
-                tensors[name] = empty(tape, x.dtype, x.shape)
-            with np.errstate(all="ignore"):
-                for step in self._steps:
-                    tape.node = step.node
-                    _lower(step, tape, host, tensors)
+                values.tensors[name] = empty(tape, computed_as(x.dtype), x.shape)
+                if name in self._on_host:
+                    values.host[name] = widened(x)
+            cutter = Cutter(tape, {name: values.tensors[name].storage for name in inputs})
+            for time, step in enumerate(self._steps):
+                tape.node = step.node
+                if values.unreached and is_unreached(step.node, values.unreached):
+                    values.unreached.update(filter(None, step.node.outputs))
+                    continue
+                if unknown := values.to_read_for(step):
+                    alive = [
+                        tensor
+                        for name, tensor in values.tensors.items()
+                        if self._last_use.get(name, -1) >= time
+                    ]
+                    values.host.update((yield cutter.cut(unknown, alive)) or {})
+                values.compute(step)
             outputs = {}
-            for name in self._outputs:
-                tape.node = f"output {name!r}"
-                outputs[name] = _tensor(name, tape, host, tensors).dense()
-        except MALFORMED as error:
-            shapes = ", ".join(f"{name!r} of shape {x.shape}" for name, x in inputs.items())
-            raise InputError(f"with {shapes}, the {tape.node} cannot work: {error}") from error
-        return _assemble(tape, {name: tensors[name].storage for name in inputs}, outputs)
+            for output in self._outputs:
+                tape.node = f"output {output.name!r}"
+                y = values.tensor(output.name).dense()
+                halved = (output.dtype, y.dtype) == (HALF, FLOAT)
+                outputs[output.name] = y.typed(HALF) if halved else y
+        yield cutter.cut(outputs, alive=None)
 
     def _tape(self) -> Tape:
         return Tape(self._device_class, self._limits, self._programs)
 
 
-def _tensor(name: str, tape: Tape, host: dict[str, Array], tensors: dict[str, Tensor]) -> Tensor:
-    if name not in tensors:
-        tensors[name] = literal(tape, host[name])
-    return tensors[name]
+@contextmanager
+def _blaming(inputs: Mapping[str, Array], tape: Tape) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        shapes = ", ".join(f"{name!r} of shape {x.shape}" for name, x in inputs.items())
+        given = f"with {shapes}, " if inputs else ""
+        raise InputError(f"{given}the {tape.node} cannot work: {error}") from error
 
 
-def _lower(step: Step, tape: Tape, host: dict[str, Array], tensors: dict[str, Tensor]) -> None:
-    node = step.node
-    operands = [
-        None if not name
-        else host[name] if not on_device and name in host
-        else _tensor(name, tape, host, tensors)
-        for name, on_device in zip(node.inputs, step.on_device, strict=True)
-    ]  # fmt: skip
-    result = step.function(*operands, **step.keywords)
-    if step.on_host:
-        host[node.outputs[0]] = np.asarray(result)
-    elif isinstance(result, Tensor):
-        tensors[node.outputs[0]] = result
-    else:
-        tensors.update(zip(node.outputs, result, strict=False))
+class _Values:
+    """All that is known so far. A value may be on the host, on the device, or on both."""
 
+    def __init__(
+        self, tape: Tape, constants: Mapping[str, Array], weights: Mapping[str, Tensor]
+    ) -> None:
+        self._tape = tape
+        self._host_elements = 0
+        self.host = dict(constants)
+        self.tensors = {
+            name: Tensor(tape, weight.storage, weight.dtype, weight.shape, weight.strides)
+            for name, weight in weights.items()
+        }
+        self.unreached: set[str] = set()
 
-def _assemble(tape: Tape, inputs: Mapping[str, Storage], outputs: Mapping[str, Tensor]) -> Plan:
-    faults = [tape.fault_word] if tape.faults else []
-    read = [*(tensor.storage for tensor in outputs.values()), *faults]
-    used = {*read, *(storage for launch in tape.launches for storage in launch.buffers)}
-    inputs = {name: storage for name, storage in inputs.items() if storage in used}
-    literals = {storage: array for storage, array in tape.literals.items() if storage in used}
-    buffer_of, sizes = share_buffers(tape.launches, [*inputs.values(), *literals], read)
+    def tensor(self, name: str) -> Tensor:
+        if name not in self.tensors:
+            self.tensors[name] = literal(self._tape, self.host[name])
+        return self.tensors[name]
 
-    def place(storage: Storage) -> Place:
-        return buffer_of[storage] if storage.weight is None else storage.weight
+    def to_read_for(self, step: Step) -> dict[str, Tensor]:
+        if step.node.op in MEASURES or all(step.on_device):
+            return {}
+        return {
+            name: self.tensors[name].dense()
+            for name, on_device in zip(step.node.inputs, step.on_device, strict=True)
+            if not on_device and name not in self.host and name in self.tensors
+        }
 
-    return Plan(
-        buffer_sizes=sizes,
-        inputs={name: buffer_of[storage] for name, storage in inputs.items()},
-        literals={buffer_of[storage]: array for storage, array in literals.items()},
-        launches=tuple(
-            Launch(each.shader, tuple(map(place, each.buffers)), each.parameters, each.workgroups)
-            for each in tape.launches
-        ),
-        outputs={name: Result(place(y.storage), y.dtype, y.shape) for name, y in outputs.items()},
-        fault_word=buffer_of.get(tape.fault_word),
-        faults=tuple(tape.faults),
-    )
+    def compute(self, step: Step) -> None:
+        node = step.node
+        operands = [
+            None if not name or name in self.unreached
+            else self.host[name] if not on_device and name in self.host
+            else self.tensor(name)
+            for name, on_device in zip(node.inputs, step.on_device, strict=True)
+        ]  # fmt: skip
+        with np.errstate(all="ignore"):
+            results = (self._on_host if step.on_host else self._on_device)(step, operands)
+        for name, result in zip(node.outputs, results, strict=False):
+            if result is None:
+                self.unreached.add(name)
+            elif name:
+                (self.host if step.on_host else self.tensors)[name] = result
+
+    def _on_host(self, step: Step, operands: Sequence[Any]) -> Sequence[Any]:
+        # A constant of any shape takes the memory of one element.
+        if step.node.op != "ConstantOfShape":
+            self._host_elements += cost(step.node, operands)
+        if self._host_elements > _MOST_HOST_ELEMENTS:
+            raise ValueError(f"shapes and ranges may have {_MOST_HOST_ELEMENTS:,} elements in all")
+        return evaluate(step.node, operands)
+
+    def _on_device(self, step: Step, operands: Sequence[Any]) -> Sequence[Any]:
+        results = OPERATORS[step.node.op].lower(*operands, **step.keywords)
+        return results if isinstance(results, list) else [results]

@@ -16,12 +16,17 @@ from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
 _RUN: dict[DeviceClass, int] = {"software": 16, "hardware": 1}
 
 
+Place = int | str
+"""The number of a buffer, or the name of a weight."""
+
+
 @dataclass(eq=False, slots=True)
 class Storage:
     """Memory for one tensor and its views. Those never alive together share a buffer."""
 
     nbytes: int
-    weight: str | None = None
+    place: Place | None = None
+    """Set for a weight, and for what outlives its segment. Neither shares its buffer."""
 
 
 class Tape:
@@ -34,6 +39,9 @@ class Tape:
         self._programs = programs
         self.launches: list[Launch[Storage]] = []
         self.literals: dict[Storage, Array] = {}
+        self.scalars: dict[bytes, Storage] = {}
+        """The literals of one element, which many launches share."""
+        self.seeds: list[Storage] = []
         self.node: object = None
         """The node being lowered."""
         self.faults: list[str] = []
@@ -47,6 +55,10 @@ class Tape:
                 f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch"
             )
         return Storage(nbytes)
+
+    def new_seed(self) -> Storage:
+        self.seeds.append(Storage(16))
+        return self.seeds[-1]
 
     def fault(self, cause: str) -> int:
         """The code by which a launch of the current node reports `cause`."""

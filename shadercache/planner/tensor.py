@@ -9,8 +9,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from shadercache.graph.model import Array, DType
-from shadercache.planner.elements import for_device
+from shadercache.planner.elements import computed_as, for_device
 from shadercache.planner.tape import Storage, Tape
 from shadercache.programs.kernels.movement import COPY
 from shadercache.uniforms.strides import Axis, Shape, collapse, reshaped_strides, round_up
@@ -35,6 +37,10 @@ class Tensor:
 
     def view(self, shape: Shape, strides: Shape, shift: int = 0) -> "Tensor":
         return Tensor(self.tape, self.storage, self.dtype, shape, strides, self.offset + shift)
+
+    def typed(self, dtype: DType) -> "Tensor":
+        """The same words, taken for another type."""
+        return Tensor(self.tape, self.storage, dtype, self.shape, self.strides, self.offset)
 
     def transpose(self, axes: Sequence[int], /) -> "Tensor":
         shape, strides = self.shape, self.strides
@@ -139,10 +145,20 @@ def empty(
 
 def literal(tape: Tape, array: Array) -> Tensor:
     """A value that is known while planning, and is uploaded with the inputs."""
-    tensor = empty(tape, array.dtype, array.shape)
+    stored = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    tensor = empty(tape, computed_as(array.dtype), stored.shape if array.size else array.shape)
     if array.size:
-        tape.literals[tensor.storage] = for_device(array)
-    return tensor
+        words = for_device(stored)
+        if words.size == 1:
+            tensor.storage = tape.scalars.setdefault(words.tobytes(), tensor.storage)
+        tape.literals[tensor.storage] = words
+    return tensor.broadcast(array.shape)
+
+
+def positions(tape: Tape, count: int, trailing: int = 0) -> Tensor:
+    """0 to `count` - 1 as int64, followed by so many axes of size 1."""
+    tape.allocate(count)  # Refuses a count that is too large, before numpy makes it.
+    return literal(tape, np.arange(count).reshape((count,) + (1,) * trailing))
 
 
 def axes_of(*tensors: Tensor) -> list[Axis]:

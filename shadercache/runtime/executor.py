@@ -1,9 +1,11 @@
 """Holds one model's memory on the device, and replays its plans."""
 
 import math
+import os
 from collections.abc import Hashable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,18 +13,27 @@ from shadercache.backends import Backend, Buffer, Recording
 from shadercache.device import Launch, class_of
 from shadercache.errors import InputError, UnsupportedModelError
 from shadercache.graph import Array
-from shadercache.planner import Plan, Planner, PreparedGraph
+from shadercache.planner import Planner, PreparedGraph, Segment
 from shadercache.planner.elements import for_device, held_as
-from shadercache.planner.plan import Place
+from shadercache.planner.tape import Place
 from shadercache.uniforms.strides import round_up
 
-_MOST_PLANS = 64
+_MOST_KEPT_BYTES = 8 * 2**20
+_FEWEST_KEPT = 2
+_BYTES_PER_LAUNCH = 1536
 
 
 @dataclass
 class _Replay:
-    plan: Plan
+    segment: Segment
     recording: Recording | None = None
+    identity: object = field(default_factory=object)
+
+    @cached_property
+    def nbytes(self) -> int:
+        """Roughly what keeping it costs."""
+        literals = sum(array.nbytes for array in self.segment.literals.values())
+        return literals + _BYTES_PER_LAUNCH * (1 + len(self.segment.launches))
 
 
 class Executor:
@@ -32,6 +43,7 @@ class Executor:
         self._backend = backend
         self._buffers: dict[Place, Buffer] = {}
         self._replays: dict[Hashable, _Replay] = {}
+        self._kept_bytes = 0
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             layouts = {}
@@ -42,30 +54,49 @@ class Executor:
             on_failure.pop_all()
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        replay = self._replay_for(inputs)
-        plan, buffers = replay.plan, self._buffers
-        recording = replay.recording = replay.recording or self._record(plan)
-        writes = [(buffers[place], array) for place, array in plan.literals.items()]
-        for name, place in plan.inputs.items():
+        # Planning starts only at the first segment that is new, and then catches up.
+        plan, key = self._planner.plan(inputs), self._planner.key(inputs)
+        unsent: list[dict[str, Array] | None] = [None]
+        while True:
+            replay = self._replays.pop(key, None)
+            if replay is None:
+                replay = _Replay([plan.send(results) for results in unsent][-1])
+                unsent.clear()
+                self._make_room(replay)
+            self._replays[key] = replay  # At the end, so the first is the least recently used.
+            results = self._submit(replay, inputs)
+            if replay.segment.is_last:
+                return results
+            unsent.append(results)
+            key = (replay.identity, *[array.tobytes() for array in results.values()])
+
+    def _submit(self, replay: _Replay, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        segment, buffers = replay.segment, self._buffers
+        recording = replay.recording = replay.recording or self._record(segment)
+        writes = [(buffers[place], array) for place, array in segment.literals.items()]
+        writes += [(buffers[place], np.frombuffer(os.urandom(8), "u4")) for place in segment.seeds]
+        for name, place in segment.inputs.items():
             try:
                 if inputs[name].size:
                     writes.append((buffers[place], for_device(inputs[name])))
             except OverflowError as error:
                 raise InputError(f"in input {name!r}, {error}") from error
         # An empty result still reads a word, because a backend cannot read nothing.
-        reads = [(buffers[y.place], 4 * (math.prod(y.shape) or 1)) for y in plan.outputs.values()]
-        if plan.fault_word is not None:
-            reads.append((buffers[plan.fault_word], 4))
+        results = segment.results
+        reads = [(buffers[y.place], 4 * (math.prod(y.shape) or 1)) for y in results.values()]
+        if segment.fault_word is not None:
+            reads.append((buffers[segment.fault_word], 4))
 
         contents = self._backend.run(recording, writes, reads)
-        if plan.fault_word is not None and (fault := int.from_bytes(contents.pop(), "little")):
-            raise InputError(plan.faults[fault - 1])
-        return {
-            name: np.frombuffer(content, held_as(y.dtype), math.prod(y.shape))
-            .astype(y.dtype, copy=False)
-            .reshape(y.shape)
-            for (name, y), content in zip(plan.outputs.items(), contents, strict=True)
-        }
+        if segment.fault_word is not None and (fault := int.from_bytes(contents.pop(), "little")):
+            raise InputError(segment.faults[fault - 1])
+        with np.errstate(over="ignore"):  # To float16, where the right answer is then infinite.
+            return {
+                name: np.frombuffer(content, held_as(y.dtype), math.prod(y.shape))
+                .astype(y.dtype, copy=False)
+                .reshape(y.shape)
+                for (name, y), content in zip(results.items(), contents, strict=True)
+            }
 
     def close(self) -> None:
         self._discard_recordings()
@@ -88,18 +119,16 @@ class Executor:
         if array.size:
             self._backend.write(buffer, words)
 
-    def _replay_for(self, inputs: Mapping[str, Array]) -> _Replay:
-        key = self._planner.key(inputs)
-        # Put back at the end, so that the first is the least recently used.
-        replay = self._replays.pop(key, None) or _Replay(self._planner.plan(inputs))
-        self._replays[key] = replay
-        if len(self._replays) > _MOST_PLANS:
-            self._discard(self._replays.pop(next(iter(self._replays))))
-        return replay
+    def _make_room(self, replay: _Replay) -> None:
+        self._kept_bytes += replay.nbytes
+        while self._kept_bytes > _MOST_KEPT_BYTES and len(self._replays) > _FEWEST_KEPT:
+            oldest = self._replays.pop(next(iter(self._replays)))
+            self._kept_bytes -= oldest.nbytes
+            self._discard(oldest)
 
-    def _record(self, plan: Plan) -> Recording:
+    def _record(self, segment: Segment) -> Recording:
         buffers = self._buffers
-        for number, nbytes in enumerate(plan.buffer_sizes):
+        for number, nbytes in segment.buffer_sizes.items():
             if number in buffers and buffers[number].nbytes < nbytes:
                 self._discard_recordings()
                 self._backend.release(buffers.pop(number))
@@ -111,7 +140,7 @@ class Executor:
                 Launch(
                     each.shader, tuple(map(bound, each.buffers)), each.parameters, each.workgroups
                 )
-                for each in plan.launches
+                for each in segment.launches
             ]
         )
 

@@ -11,7 +11,9 @@ from shadercache.graph import Array, TensorInfo
 Inputs = Mapping[str, ArrayLike] | ArrayLike
 
 
-def checked_inputs(given: Inputs, expected: Sequence[TensorInfo]) -> dict[str, Array]:
+def checked_inputs(
+    given: Inputs, expected: Sequence[TensorInfo], fixed: Sequence[str] = ()
+) -> dict[str, Array]:
     """Arrays of the model's own types, in the model's order."""
     names = [info.name for info in expected]
     if not isinstance(given, Mapping):
@@ -19,6 +21,11 @@ def checked_inputs(given: Inputs, expected: Sequence[TensorInfo]) -> dict[str, A
             raise InputError(f"the model takes the inputs {names}; pass a dict with those names")
         given = {names[0]: given}
     if given.keys() != set(names):
+        if overridden := [name for name in fixed if name in given]:
+            raise InputError(
+                f"the inputs {overridden} have values in the model's file, which are built into "
+                "its weights; leave them out, or remove those initialisers from the file"
+            )
         raise InputError(f"the model takes the inputs {names}, but was given {list(given)}")
     return {info.name: _checked(given[info.name], info) for info in expected}
 

@@ -37,6 +37,7 @@ class Model:
         self.stats = stats
         self.device: Device = backend.device
         self._name = prepared.graph.name
+        self._fixed_inputs = prepared.graph.fixed_inputs
         self._lock = threading.Lock()
         self._executor = Executor(prepared, backend)
         self._release = weakref.finalize(self, self._executor.close)
@@ -48,7 +49,7 @@ class Model:
         Args:
             inputs: An array for each input's name, or a bare array if there is one input.
         """
-        arrays = checked_inputs(inputs, self.inputs)
+        arrays = checked_inputs(inputs, self.inputs, self._fixed_inputs)
         with self._lock:
             if not self._release.alive:
                 raise ShaderCacheError(f"the model {self._name!r} is closed; load it again")

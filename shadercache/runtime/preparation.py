@@ -10,7 +10,7 @@ from shadercache.compiler.keys import model_key
 from shadercache.device import DeviceClass, Identity, Shader, class_of
 from shadercache.graph import ModelSource
 from shadercache.graph.serialising import deserialise, serialise
-from shadercache.planner import PreparedGraph, prepare, restore
+from shadercache.planner import PreparedGraph, restore
 from shadercache.runtime.content import Content, read, recognise
 
 
@@ -55,6 +55,8 @@ def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparati
         # The file may have changed since it was recognised, so its digest is taken afresh.
         content = content if content.graph else read(store, model)
         assert content.graph
+        from shadercache.planner.preparing import prepare  # A warm start needs no passes.
+
         key, prepared = model_key(content.digest, identity, device_class), prepare(content.graph)
     shaders = prepared.shaders(device_class)
     programs = manifests[key].programs if key in manifests else ()

@@ -65,4 +65,9 @@ class Parameters:
                 flat[slot.start : slot.start + len(value)] = value
             else:
                 raise ValueError(f"{len(value)} values do not fit {self._fields[name].wgsl}")
-        return self._struct.pack(*flat)
+        try:
+            return self._struct.pack(*flat)
+        except struct.error as error:
+            raise ValueError(
+                f"a size or attribute does not fit a shader's word: {error}"
+            ) from error

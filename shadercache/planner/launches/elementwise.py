@@ -1,17 +1,40 @@
 """Launches of the kernels that apply an operator to each element."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shadercache.graph.activations import NO_ACTIVATION, Activation
 from shadercache.graph.model import DType
-from shadercache.planner.elements import INT64, spare_bits
+from shadercache.planner.elements import BOOL, FLOAT, type_scalars
 from shadercache.planner.tensor import Tensor, broadcast_shapes, empty, literal
 from shadercache.programs import Program, opcodes
-from shadercache.programs.kernels.elementwise import ARITHMETIC, CAST, FUNCTION, INTEGER
+from shadercache.programs.kernels.elementwise import (
+    ARITHMETIC,
+    CAST,
+    COMPARISON,
+    CURVE,
+    FUNCTION,
+    INTEGER,
+    POWER,
+    SELECTION,
+    TRIGONOMETRY,
+)
 from shadercache.uniforms.strides import ceil_div, collapse
+
+Operand = Tensor | float
+"""A number takes the type of the tensor beside it."""
+
+FLOAT_TABLES = {
+    op: kernel[()]
+    for kernel in (ARITHMETIC, FUNCTION, CURVE, POWER, TRIGONOMETRY)
+    for op in opcodes(kernel.name)
+}
+OVERFLOW = "a value beyond the 32 bits that hold int64 on a GPU"
+_CAUSES = {"Index": "an index out of range", "Div": f"a division by zero, or {OVERFLOW}"}
+_CAUSES |= dict.fromkeys(("Mod", "Remainder"), "a division by zero")
 
 
 def activation_scalars(activation: Activation) -> dict[str, Any]:
@@ -20,44 +43,74 @@ def activation_scalars(activation: Activation) -> dict[str, Any]:
 
 
 def program_for(op: str, dtype: DType) -> Program:
+    if op in opcodes("comparison"):
+        return COMPARISON[()]
+    if op in opcodes("selection"):
+        return SELECTION[()]
     if dtype.kind != "f":
         return INTEGER["i32" if dtype.kind == "i" else "u32"]
-    return FUNCTION[()] if op in opcodes("function") else ARITHMETIC[()]
+    return FLOAT_TABLES.get(op, ARITHMETIC[()])
 
 
-def apply(op: str, *operands: Tensor, activation: Activation = NO_ACTIVATION) -> Tensor:
+def programs_for(dtype: DType, *ops: str) -> list[Program]:
+    return [program_for(op, dtype) for op in ops]
+
+
+def apply(
+    op: str, *operands: Operand, activation: Activation = NO_ACTIVATION, **constants: float
+) -> Tensor:
     """An operator of the tables in `shaders/`. With no `op`, only the activation."""
-    dtype, tape = operands[0].dtype, operands[0].tape
-    program = program_for(op, dtype)
-    scalars: dict[str, Any] = {"opcode": opcodes(program.kernel.name)[op] if op else 0}
-    if program.kernel is ARITHMETIC:
-        scalars |= activation_scalars(activation)
-    elif program.kernel is INTEGER:
-        cause = "a division by zero, or an int64 result beyond the 32 bits that hold it on a GPU"
-        scalars |= {"fault": tape.fault(cause), "spare_bits": spare_bits(dtype)}
-        scalars["wide"] = dtype == INT64
-    return launch_elementwise(program, operands, dtype, scalars)
+    like = next(x for x in operands if isinstance(x, Tensor))
+    program = program_for(op, like.dtype)
+    scalars = type_scalars(like.dtype) | activation_scalars(activation) | constants
+    scalars["opcode"] = opcodes(program.kernel.name)[op] if op else 0
+    if program.kernel is INTEGER:
+        scalars["fault"] = like.tape.fault(_CAUSES.get(op, OVERFLOW))
+    dtype = BOOL if program.kernel is COMPARISON else like.dtype
+    return _launch(program, [_as_tensor(x, like) for x in operands], dtype, scalars)
+
+
+add, sub, mul, div = (partial(apply, op) for op in ("Add", "Sub", "Mul", "Div"))
+
+
+def where(condition: Tensor, then: Tensor, otherwise: Operand) -> Tensor:
+    return _select("Where", [condition, then, _as_tensor(otherwise, then)], then.dtype)
+
+
+def quantise(x: Tensor, scale: Tensor, zero: Tensor, dtype: DType) -> Tensor:
+    limits = np.iinfo(dtype)
+    return _select("Quantize", [x, scale, zero], dtype, alpha=limits.min, beta=limits.max)
+
+
+def dequantise(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    return _select("Dequantize", [x, scale, zero], FLOAT)
+
+
+def _select(op: str, operands: Sequence[Tensor], dtype: DType, **constants: float) -> Tensor:
+    return _launch(SELECTION[()], operands, dtype, {"opcode": opcodes("selection")[op]} | constants)
 
 
 def scalar(like: Tensor, value: float) -> Tensor:
     return literal(like.tape, np.array(value, like.dtype))
 
 
+def _as_tensor(x: Operand, like: Tensor) -> Tensor:
+    return x if isinstance(x, Tensor) else scalar(like, x)
+
+
 def cast(x: Tensor, dtype: DType) -> Tensor:
     if x.dtype == dtype:
         return x
-    codes = opcodes("cast")
-    kinds = {"f": "Float", "i": "Signed", "u": "Unsigned", "b": "Bool"}
-    scalars = {
-        "opcode": codes["Wide" if dtype == INT64 else kinds[dtype.kind]],
-        "source": codes[kinds[x.dtype.kind]],
-        "spare_bits": spare_bits(dtype),
-        "fault": x.tape.fault("a value beyond the 32 bits that hold int64 on a GPU"),
+    target = type_scalars(dtype)
+    scalars = target | {
+        "opcode": opcodes("cast")["Bool"] if dtype == BOOL else target["kind"],
+        "kind": type_scalars(x.dtype)["kind"],
+        "fault": x.tape.fault(OVERFLOW),
     }
-    return launch_elementwise(CAST[()], [x], dtype, scalars)
+    return _launch(CAST[()], [x], dtype, scalars)
 
 
-def launch_elementwise(
+def _launch(
     program: Program, operands: Sequence[Tensor], dtype: DType, scalars: Mapping[str, Any]
 ) -> Tensor:
     """The result takes the layout of the largest operand, so channels-last data stays so."""

@@ -1,17 +1,38 @@
 """Operators that move or view elements without computing on them."""
 
-from shadercache.graph.host import shape
-from shadercache.graph.views import VIEWS, axis_in
-from shadercache.planner.elements import ALL_TYPES, INT64
-from shadercache.planner.launches.gather import take
-from shadercache.planner.operators.registry import operator
-from shadercache.planner.tensor import Tensor
+from typing import Literal
+
+import numpy as np
+
+from shadercache.graph.host import HOST_OPERATORS, MEASURES
+from shadercache.graph.model import Array, DType
+from shadercache.graph.views import VIEWS, Numbers, axes_in, axis_in, broadcast, integers
+from shadercache.planner.elements import ALL_TYPES, BOOL, FLOAT, INT64
+from shadercache.planner.launches.elementwise import scalar
+from shadercache.planner.launches.indexed import take
+from shadercache.planner.operators.registry import Use, always, operator
+from shadercache.planner.tensor import Tensor, literal
+from shadercache.programs import Program
 from shadercache.programs.kernels.movement import GATHER
 
-for _op, _view in VIEWS.items():
-    operator(_op, types=ALL_TYPES)(_view)
+Order = Literal["DCR", "CRD"]
 
-operator("Shape", types=ALL_TYPES, results=lambda _: [INT64])(shape)
+
+def _one_for_each_output(use: Use) -> list[DType]:
+    return [use.dtypes[0]] * len(use.node.outputs)
+
+
+def _type_of_value(use: Use) -> list[DType]:
+    return [getattr(use.node.attributes.get("value"), "dtype", FLOAT)]
+
+
+for _op, _view in VIEWS.items():
+    operator(_op, types=ALL_TYPES, one_type=_op != "Along", results=_one_for_each_output)(_view)
+# These four always run on the host.
+for _op, _measure in MEASURES.items():
+    operator(_op, results=always(INT64))(_measure)
+operator("ConstantOfShape", results=_type_of_value)(HOST_OPERATORS["ConstantOfShape"])
+operator("Range")(HOST_OPERATORS["Range"])
 
 
 @operator("Concat", types=ALL_TYPES)
@@ -28,8 +49,98 @@ def concat(first: Tensor, *others: Tensor, axis: int) -> Tensor:
     return y
 
 
-@operator("Gather", GATHER, types=ALL_TYPES, one_type=False)
-def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    if indices.dtype.kind != "i":
-        raise ValueError(f"its indices are {indices.dtype}")
-    return take(x, indices, axis_in(axis, x.ndim))
+def _pad_programs(use: Use) -> list[Program]:
+    return [] if use.node.attributes.get("mode", "constant") == "constant" else [*GATHER]
+
+
+@operator("Pad", _pad_programs, types=ALL_TYPES)
+def pad(
+    x: Tensor,
+    pads: Numbers,
+    value: Tensor | float | None = None,
+    axes: Numbers | None = None,
+    *,
+    mode: Literal["constant", "reflect", "edge", "wrap"] = "constant",
+) -> Tensor:
+    chosen, amounts = axes_in(range(x.ndim) if axes is None else axes, x.ndim), integers(pads)
+    if len(amounts) != 2 * len(chosen):
+        raise ValueError(f"it has {len(amounts)} pads for {len(chosen)} axes")
+    margins = {}
+    for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :], strict=False):
+        start, stop = max(-before, 0), x.shape[axis] + min(after, 0)
+        if start > stop:  # One end takes all of the data, and some of the other end's padding.
+            left = x.shape[axis] + before + after
+            if left < 0:
+                raise ValueError(f"the pads {amounts} take more than all of the shape {x.shape}")
+            start, stop, before, after = 0, 0, left, 0
+        x = x.narrow(axis, start, stop)
+        if before > 0 or after > 0:
+            margins[axis] = max(before, 0), max(after, 0)
+    if not margins:
+        return x
+    shape = tuple(extent + sum(margins.get(axis, ())) for axis, extent in enumerate(x.shape))
+    y = inside = x.new(shape, x.memory_order())  # Refuses what is too large, in every mode.
+    if mode != "constant":
+        for axis, margin in margins.items() if y.size else ():
+            x = take(x, literal(x.tape, np.pad(np.arange(x.shape[axis]), margin, mode)), axis)
+        return x if y.size else y
+    filler = value.reshape(()) if isinstance(value, Tensor) else scalar(x, value or 0)
+    for axis, (before, _) in margins.items():
+        end = before + x.shape[axis]
+        inside.narrow(axis, 0, before).assign(filler)
+        inside.narrow(axis, end, shape[axis]).assign(filler)
+        inside = inside.narrow(axis, before, end)
+    inside.assign(x)
+    return y
+
+
+@operator("Tile", types=ALL_TYPES)
+def tile(x: Tensor, repeats: Numbers) -> Tensor:
+    counts = integers(repeats)
+    if len(counts) != x.ndim:
+        raise ValueError(f"the repeats {counts} do not suit the shape {x.shape}")
+    for axis, count in enumerate(counts):
+        before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+        copies = broadcast(
+            x.reshape((*before, 1, extent, *after)), (*before, count, extent, *after)
+        )
+        x = copies.reshape((*before, count * extent, *after))
+    return x
+
+
+@operator("DepthToSpace", types=ALL_TYPES)
+def depth_to_space(x: Tensor, *, blocksize: int, mode: Order = "DCR") -> Tensor:
+    (images, depth, height, width), block = x.shape, (blocksize, blocksize)
+    channels = depth // blocksize**2
+    if mode == "DCR":
+        blocks = x.reshape((images, *block, channels, height, width)).move_axis(3, 1)
+    else:
+        blocks = x.reshape((images, channels, *block, height, width))
+    spread = blocks.transpose((0, 1, 4, 2, 5, 3))
+    return spread.reshape((images, channels, height * blocksize, width * blocksize))
+
+
+@operator("SpaceToDepth", types=ALL_TYPES)
+def space_to_depth(x: Tensor, *, blocksize: int, mode: Order = "DCR") -> Tensor:
+    images, channels, height, width = (*x.shape[:2], *(n // blocksize for n in x.shape[2:]))
+    blocks = x.reshape((images, channels, height, blocksize, width, blocksize))
+    stacked = blocks.transpose((0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
+    return stacked.reshape((images, channels * blocksize**2, height, width))
+
+
+def _dropout_results(use: Use) -> list[DType]:
+    return [use.dtypes[0], BOOL if use.node.opset >= 10 else use.dtypes[0]]
+
+
+@operator("Dropout", results=_dropout_results)
+def dropout(
+    x: Tensor,
+    ratio: Array | float | None = None,
+    training_mode: Array | None = None,
+    *,
+    seed: int = 0,
+    opset: int,
+) -> list[Tensor]:
+    if training_mode and (ratio is None or ratio):
+        raise ValueError("it is in training mode, which is not supported")
+    return [x, scalar(x.typed(BOOL) if opset >= 10 else x, 1).broadcast(x.shape)]

@@ -1,14 +1,16 @@
-"""Softmax, and normalisation by layer and by batch."""
+"""Softmax, and the normalisations."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Literal
 
-from shadercache.graph.views import axis_in, flatten
+from shadercache.graph.views import Numbers, axes_in, axis_in, flatten
 from shadercache.planner.elements import FLOAT
-from shadercache.planner.launches.elementwise import apply, scalar
-from shadercache.planner.launches.reduce import reduce
+from shadercache.planner.launches.elementwise import add, apply, div, mul, programs_for, sub, where
 from shadercache.planner.launches.rows import rewrite_rows
+from shadercache.planner.operators.movement import pad
+from shadercache.planner.operators.reduction import norm, over
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
@@ -47,22 +49,88 @@ def layer_norm(
     stash_type: Literal[1] = 1,
     outputs: int,
 ) -> list[Tensor]:
+    y = _normalise_rows(x, scale, bias, axis, epsilon)
+    if outputs == 1:
+        return [y]
+    mean, variance = _moments(x, range(axis_in(axis, x.ndim), x.ndim))
+    return [y, mean, div(1, _deviation(variance, epsilon))]
+
+
+@operator("RMSNormalization", [*LAYER_NORM, *ARITHMETIC])
+def rms_norm(
+    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: Literal[1] = 1
+) -> Tensor:
+    return _normalise_rows(x, scale, None, axis, epsilon, uncentred=True)
+
+
+def _normalise_rows(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    axis: int,
+    epsilon: float,
+    uncentred: bool = False,
+) -> Tensor:
     axis = axis_in(axis, x.ndim)
-    row = x.shape[axis:]
     # The kernel applies a scale and a bias that have the shape of a row. Others follow it.
-    in_kernel = all(each is None or each.shape == row for each in (scale, bias))
+    in_kernel = all(each is None or each.shape == x.shape[axis:] for each in (scale, bias))
     arrays = [each.dense().storage if each and in_kernel else None for each in (scale, bias)]
-    scalars = {"epsilon": epsilon, "has_scale": bool(arrays[0]), "has_bias": bool(arrays[1])}
+    scalars = {"epsilon": epsilon, "uncentred": uncentred}
+    scalars |= {"has_scale": bool(arrays[0]), "has_bias": bool(arrays[1])}
     y = rewrite_rows(LAYER_NORM[()], flatten(x, axis=axis), scalars, arrays).reshape(x.shape)
     for op, operand in (("Mul", scale), ("Add", bias)):
         if operand and not in_kernel:
             y = apply(op, y, operand)
-    if outputs == 1:
-        return [y]
-    mean = reduce("Mean", x, range(axis, x.ndim))
-    centred = apply("Sub", x, mean)
-    variance = reduce("Mean", apply("Mul", centred, centred), range(axis, x.ndim))
-    return [y, mean, apply("Div", scalar(x, 1), _deviation(variance, epsilon))]
+    return y
+
+
+@operator("GroupNormalization", [*LAYER_NORM, *ARITHMETIC])
+def group_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: Literal[1] = 1,
+    opset: int,
+) -> Tensor:
+    images, channels, *size = x.shape
+    groups = x.reshape((images, num_groups, channels // num_groups, math.prod(size)))
+    # Before opset 21, a group's channels shared one scale and one bias.
+    factors = (num_groups, channels // num_groups if opset >= 21 else 1, 1)
+    y = _normalise_rows(groups, scale.reshape(factors), bias.reshape(factors), 2, epsilon)
+    return y.reshape(x.shape)
+
+
+@operator("InstanceNormalization", [*LAYER_NORM, *ARITHMETIC])
+def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    return group_norm(x, scale, bias, num_groups=x.shape[1], epsilon=epsilon, opset=21)
+
+
+@operator("MeanVarianceNormalization", [*REDUCE, *ARITHMETIC, *FUNCTION])
+def mean_variance_norm(x: Tensor, *, axes: Numbers = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
+    mean, variance = _moments(x, axes_in(axes, x.ndim) or range(x.ndim))
+    return div(sub(x, mean), add(apply("Sqrt", variance), epsilon))
+
+
+@operator("LpNormalization", [*REDUCE, *programs_for(FLOAT, "Div", "Abs", "Equal", "Where")])
+def lp_norm(x: Tensor, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
+    length = norm(x, [axis_in(axis, x.ndim)], p)
+    return where(apply("Equal", length, 0), length, div(x, length))
+
+
+@operator("LRN", programs_for(FLOAT, "Mul", "Pow"))
+def local_response_norm(
+    x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> Tensor:
+    channels = x.shape[1]
+    before, after = min((size - 1) // 2, channels), min(size // 2, channels)
+    squares = pad(mul(x, x), (before, after), axes=[1])
+    total = squares.narrow(1, 0, channels)
+    for shift in range(1, before + after + 1):
+        total = add(total, squares.narrow(1, shift, shift + channels))
+    return mul(x, apply("Pow", add(mul(total, alpha / size), bias), -beta))
 
 
 @operator("BatchNormalization", [*ARITHMETIC, *FUNCTION])
@@ -81,10 +149,15 @@ def batch_norm(
     def from_channels(value: Tensor) -> Tensor:
         return value.reshape(value.shape + (1,) * (x.ndim - 1 - value.ndim)).broadcast(x.shape)
 
-    factor = apply("Div", scale, _deviation(variance, epsilon))
-    shift = apply("Sub", bias, apply("Mul", mean, factor))
-    return apply("Add", apply("Mul", x, from_channels(factor)), from_channels(shift))
+    factor = div(scale, _deviation(variance, epsilon))
+    return add(mul(sub(x, from_channels(mean)), from_channels(factor)), from_channels(bias))
+
+
+def _moments(x: Tensor, axes: Collection[int]) -> tuple[Tensor, Tensor]:
+    mean = over("Mean", x, axes)
+    centred = sub(x, mean)
+    return mean, over("Mean", mul(centred, centred), axes)
 
 
 def _deviation(variance: Tensor, epsilon: float) -> Tensor:
-    return apply("Sqrt", apply("Add", variance, scalar(variance, epsilon)))
+    return apply("Sqrt", add(variance, epsilon))

@@ -73,6 +73,8 @@ def average_pool(
         extent = x.shape[2 + axis]
         low, high = (first, extent + trailing[axis]) if count_include_pad else (0, extent)
         starts = first + stride * np.arange(size[axis])
+        if count_include_pad and dilation > 1 and starts[-1] + (taps - 1) * dilation >= high:
+            raise ValueError("runtimes disagree on how to count a dilated window that overhangs")
         before, until = (np.clip(-((starts - end) // dilation), 0, taps) for end in (low, high))
         counts.append(np.maximum(until - before, 1))
     return _pool(x, window, size, literal(x.tape, np.concatenate(counts[::-1], dtype=np.float32)))

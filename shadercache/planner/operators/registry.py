@@ -7,16 +7,23 @@ A `Literal` lists the supported values of an attribute. A function that asks for
 """
 
 import inspect
+import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from numbers import Integral, Real
+from types import UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
+from shadercache.errors import ModelError
 from shadercache.graph.model import Array, DType, Node
 from shadercache.graph.views import View
 from shadercache.planner.elements import FLOATS
+from shadercache.planner.launches.elementwise import programs_for
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
+
+_CONTEXT = ("opset", "outputs")
 
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 
@@ -66,23 +73,60 @@ class Operator:
         )
 
     def keywords(self, node: Node) -> Mapping[str, Any]:
-        context = {"opset": node.opset, "outputs": len(node.outputs)}
+        context = dict(zip(_CONTEXT, (node.opset, len(node.outputs)), strict=True))
         wanted = {key: value for key, value in context.items() if key in self.signature.parameters}
         return {**node.attributes, **wanted}
 
-    def objection(self, node: Node) -> str | None:
-        """Which of the node's attributes is not supported, if any."""
+    def check_attributes(self, node: Node) -> None:
+        parameters = self.signature.parameters
         for name, value in node.attributes.items():
-            parameter = self.signature.parameters.get(name)
-            if parameter is None:
-                return f"the attribute {name!r}"
-            allowed = parameter.annotation
-            if get_origin(allowed) is Literal and value not in get_args(allowed):
-                return f"{name}={value!r}"
-        return None
+            parameter = parameters.get(name, parameters.get("attributes"))
+            if parameter is None or name in _CONTEXT:
+                raise Unsupported(f"the attribute {name!r}")
+            if not _suits(value, parameter.annotation):
+                raise Unsupported(f"{name}={reprlib.repr(value)}")
+
+    def result_types(self, use: Use) -> Sequence[DType]:
+        node = use.node
+        try:
+            self.signature.bind(*node.inputs, **self.keywords(node))
+        except TypeError as error:
+            raise ModelError(f"the {node} is malformed: {error}") from error
+        slots = [
+            each for each in self.signature.parameters.values() if each.kind < each.KEYWORD_ONLY
+        ]
+        for position, name in enumerate(node.inputs):
+            if not name and slots[min(position, len(slots) - 1)].default is inspect.Parameter.empty:
+                raise ModelError(f"the {node} is malformed: it leaves out input {position}")
+        results = self.results(use)
+        if len(node.outputs) > len(results):
+            raise Unsupported(f"{len(node.outputs)} outputs")
+        return results
+
+
+def _suits(value: Any, annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if isinstance(origin, TypeVar):
+        return False
+    if origin is Literal:
+        return isinstance(value, int | str) and value in arguments
+    if origin in (Union, UnionType):
+        return value is not None and any(_suits(value, each) for each in arguments)
+    if origin in (Sequence, tuple):
+        return isinstance(value, tuple | list) and all(_suits(x, arguments[0]) for x in value)
+    return isinstance(value, {int: Integral, float: Real}.get(origin, origin))
 
 
 OPERATORS: dict[str, Operator] = {}
+
+
+def using(*ops: str) -> Callable[[Use], list[Program]]:
+    """The programs of these elementwise operators, for the type of a node's first input."""
+    return lambda use: programs_for(use.dtypes[0], *ops)
+
+
+def always(dtype: DType) -> Callable[[Use], list[DType]]:
+    return lambda _: [dtype]
 
 
 def operator(

@@ -13,7 +13,7 @@ from shadercache.graph import Array
 from shadercache.graph.views import Numbers, axes_in, integers
 from shadercache.planner.elements import ALL_TYPES, FLOATS
 from shadercache.planner.launches.elementwise import scalar
-from shadercache.planner.launches.gather import take
+from shadercache.planner.launches.indexed import take
 from shadercache.planner.launches.resample import resample
 from shadercache.planner.operators.registry import Unsupported, Use, operator
 from shadercache.planner.tensor import Tensor, literal

@@ -2,11 +2,11 @@
 
 from shadercache.device import DeviceClass, Shader
 from shadercache.programs.kernel import Kernel, shader_of
-from shadercache.programs.kernels import elementwise, movement, reductions, windows
+from shadercache.programs.kernels import elementwise, lines, movement, reductions, windows
 
 KERNELS = tuple(
     value
-    for family in (elementwise, movement, reductions, windows)
+    for family in (elementwise, lines, movement, reductions, windows)
     for value in vars(family).values()
     if isinstance(value, Kernel)
 )

@@ -1,36 +1,43 @@
 """Kernels that apply an operator from a table to each element."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from shadercache.programs.kernel import Kernel
-from shadercache.programs.kernels.parts import ACTIVATION, FAULTS, FLOATS, WORDS
-from shadercache.uniforms import F32, I32, IVEC4, U32, FieldType
+from shadercache.programs.kernels.parts import ACTIVATION, ELEMENT_TYPE, FAULTS, FLOATS, WORDS
+from shadercache.uniforms import F32, I32, IVEC4
 from shadercache.uniforms.strides import WALK
 
+_SCALARS = {**WALK, **ACTIVATION, **ELEMENT_TYPE, "splat": IVEC4} | dict.fromkeys(
+    ("opcode", "width", "fault"), I32
+)
 
-def _elementwise(
-    table: str,
-    calls: Sequence[str],
-    element: str,
-    scalars: Mapping[str, FieldType],
-    types: Sequence[str] = (),
-) -> Kernel:
-    can_fault = "fault" in calls
+
+def _table(name: str, calls: Sequence[str], element: str, types: Sequence[str] = ()) -> Kernel:
     return Kernel(
-        table,
-        body=["divide", "walk", *calls, table, "elementwise"],
-        writes={"y": element, **(FAULTS if can_fault else {})},
+        name,
+        body=["divide", "walk", "floats", "operation", *calls, name, "elementwise"],
+        writes={"y": element, **(FAULTS if "fault" in calls else {})},
         reads={"a": element, "b": element, "c": element},
-        scalars={**WALK, "opcode": I32, "splat": IVEC4, "width": I32, **scalars},
+        scalars=_SCALARS,
         varies={"T": types} if types else {},
     )
 
 
-ARITHMETIC = _elementwise("arithmetic", ["floats", "activation"], FLOATS, ACTIVATION)
-FUNCTION = _elementwise("function", ["floats"], FLOATS, {"alpha": F32, "beta": F32})
-INTEGER = _elementwise(
-    "integer", ["fault"], "vec4<T>", {"fault": I32, "spare_bits": U32, "wide": I32}, ["i32", "u32"]
-)
-CAST = _elementwise(
-    "cast", ["floats", "fault"], WORDS, {"fault": I32, "source": I32, "spare_bits": U32}
+# Several small tables, because a model compiles only those that it uses.
+ARITHMETIC = _table("arithmetic", ["activation"], FLOATS)
+FUNCTION = _table("function", ["elementary"], FLOATS)
+CURVE = _table("curve", ["elementary"], FLOATS)
+POWER = _table("power", ["elementary"], FLOATS)
+TRIGONOMETRY = _table("trigonometry", ["elementary"], FLOATS)
+INTEGER = _table("integer", ["fault"], "vec4<T>", ["i32", "u32"])
+COMPARISON = _table("comparison", ["ranks"], WORDS)
+SELECTION = _table("selection", [], WORDS)
+CAST = _table("cast", ["fault"], WORDS)
+
+NOISE = Kernel(
+    "noise",
+    body=["noise"],
+    writes={"y": FLOATS},
+    reads={"seed": "u32"},
+    scalars={"quads": I32, "mean": F32, "scale": F32},
 )

@@ -2,7 +2,7 @@
 
 from shadercache.programs.kernel import Kernel
 from shadercache.programs.kernels.parts import FAULTS, FLOATS
-from shadercache.uniforms import I32
+from shadercache.uniforms import I32, IVEC4
 from shadercache.uniforms.strides import WALK
 
 COPY = Kernel(
@@ -15,7 +15,7 @@ COPY = Kernel(
 
 GATHER = Kernel(
     "gather",
-    body=["divide", "walk", "fault", "gather"],
+    body=["divide", "walk", "fault", "index", "gather"],
     writes={"y": "u32", **FAULTS},
     reads={"x": "u32", "indices": "i32"},
     scalars={**WALK, "fault": I32, "extent": I32, "stride": I32},
@@ -28,4 +28,14 @@ RESAMPLE = Kernel(
     writes={"y": FLOATS},
     reads={"x": FLOATS, "sources": "i32", "weights": "f32"},
     scalars={**WALK, "taps": I32, "stride": I32},
+)
+
+GRID_SAMPLE = Kernel(
+    "grid_sample",
+    body=["divide", "walk", "floats", "taps", "grid_sample"],
+    writes={"y": "f32"},
+    reads={"x": "f32", "grid": "f32"},
+    scalars=WALK
+    | dict.fromkeys(("input_size", "x_strides", "taps"), IVEC4)
+    | dict.fromkeys(("rank", "grid_stride", "padding", "align_corners"), I32),
 )

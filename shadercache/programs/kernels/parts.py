@@ -1,10 +1,11 @@
 """What several families of kernels declare alike."""
 
-from shadercache.uniforms import F32, I32
+from shadercache.uniforms import F32, I32, U32
 
 FLOATS = "vec4<f32>"
 WORDS = "vec4<u32>"
 ACTIVATION = {"activation": I32, "alpha": F32, "beta": F32}
+ELEMENT_TYPE = {"kind": I32, "spare_bits": U32, "wide": I32}
 FAULTS = {"faults": "i32"}
 
 # llvmpipe runs eight lanes at a time. What all lanes of a workgroup read from one address costs a

@@ -2,17 +2,6 @@
 const OPERANDS: i32 = 2;
 alias Vector = vec4<f32>;
 
-struct Operation {
-    opcode: i32,
-    activation: i32,
-    alpha: f32,
-    beta: f32,
-}
-
-fn read_operation() -> Operation {
-    return Operation(params.opcode, params.activation, params.alpha, params.beta);
-}
-
 fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> Vector {
     var y: Vector = a;
     switch operation.opcode {

@@ -1,37 +1,27 @@
-// Converts between element types. The opcode names the target, and `source` the type that came.
+// Converts between element types. The opcode names the target, and `kind` the type that came.
 const OPERANDS: i32 = 1;
 alias Vector = vec4<u32>;
-
-struct Operation {
-    opcode: i32,
-    source: i32,
-    spare_bits: u32,
-}
-
-fn read_operation() -> Operation {
-    return Operation(params.opcode, params.source, params.spare_bits);
-}
 
 fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> Vector {
     var real: vec4<f32> = vec4<f32>(bitcast<vec4<i32>>(a));
     var whole: Vector = a;
     var fits: vec4<bool> = vec4<bool>(true);
-    if operation.source == Float {
+    if operation.kind == Float {
         real = bitcast<vec4<f32>>(a);
         whole = select(Vector(real), bitcast<Vector>(vec4<i32>(real)), real < ZERO);
-        fits = (real >= vec4<f32>(-2147483648.0)) & (real < vec4<f32>(2147483648.0)) & !is_nan(real);
-    } else if operation.source == Unsigned {
+        let limit: vec4<f32> = vec4<f32>(2147483648.0);
+        fits = (real >= -limit) & (real < limit) & !is_nan(real);
+    } else if operation.kind == Unsigned {
         real = vec4<f32>(a);
         fits = a < Vector(0x80000000u);
     }
-    if operation.opcode == Wide && any(!fits & (LANE < vec4<i32>(valid))) {
-        fault();
+    if operation.wide && any(!fits & (LANE < vec4<i32>(valid))) {
+        fault(params.fault);
     }
     let spare: Vector = Vector(operation.spare_bits);
     var y: Vector = whole;
     switch operation.opcode {
         case Float: { y = bitcast<Vector>(real); }
-        case Wide: { y = whole; }
         case Signed: { y = bitcast<Vector>(bitcast<vec4<i32>>(whole << spare) >> spare); }
         case Unsigned: { y = (whole << spare) >> spare; }
         case Bool: { y = Vector((real != ZERO) | is_nan(real)); }

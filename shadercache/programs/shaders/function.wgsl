@@ -1,26 +1,5 @@
-// Float functions of one or two arguments.
-const OPERANDS: i32 = 2;
-alias Vector = vec4<f32>;
-
-struct Operation {
-    opcode: i32,
-    alpha: f32,
-    beta: f32,
-}
-
-fn read_operation() -> Operation {
-    return Operation(params.opcode, params.alpha, params.beta);
-}
-
-fn with_sign_of(x: Vector, magnitude: Vector) -> Vector {
-    let sign_bit: vec4<u32> = bitcast<vec4<u32>>(x) & vec4<u32>(0x80000000u);
-    return bitcast<Vector>(bitcast<vec4<u32>>(magnitude) | sign_bit);
-}
-
-// WGSL has no literal for these, and rejects a constant expression that gives one.
-fn from_bits(bits: u32) -> Vector {
-    return bitcast<Vector>(vec4<u32>(bits));
-}
+// The common float functions of one argument.
+const OPERANDS: i32 = 1;
 
 // Near zero the series keeps the relative error small, where the closed form cancels.
 fn erf(x: Vector) -> Vector {
@@ -29,28 +8,33 @@ fn erf(x: Vector) -> Vector {
     return select(with_sign_of(x, ONE - erfc(abs(x))), series, s < Vector(0.04));
 }
 
-// The built-in `pow` is undefined for a negative base, and for 0 to the power of 0.
-fn power(a: Vector, b: Vector) -> Vector {
-    let size: Vector = abs(a);
-    let infinity: Vector = from_bits(0x7f800000u);
-    let at_the_ends: Vector = select(ZERO, infinity, (size == ZERO) & (b < ZERO) | (size != ZERO) & (b > ZERO));
-    var y: Vector = select(exp2(b * log2(size)), at_the_ends, (size == ZERO) | (size == infinity));
-    y = select(y, ONE, size == ONE);
-    let whole: vec4<bool> = floor(b) == b;
-    y = select(y, with_sign_of(a, y), whole & (floor(0.5 * b) != 0.5 * b));
-    y = select(y, from_bits(0x7fc00000u), (a < ZERO) & (size != infinity) & !whole);
-    y = select(y, a * a, b == Vector(2.0));
-    return select(keep_nan(a, keep_nan(b, y)), ONE, (b == ZERO) & !is_nan(b) | (a == ONE) & !is_nan(a));
+// To the nearest float16, ties to even. The built-in conversion may round either way.
+fn round_to_half(x: Vector) -> Vector {
+    let bits: vec4<u32> = bitcast<vec4<u32>>(abs(x));
+    let odd: vec4<u32> = (bits >> vec4<u32>(13u)) & vec4<u32>(1u);
+    let normal: Vector = bitcast<Vector>((bits + odd + 0xfffu) & vec4<u32>(0xffffe000u));
+    let tiny: Vector = round(x * 16777216.0) / 16777216.0;
+    let finite: Vector = select(normal, tiny, abs(x) < Vector(6.1035156e-5));
+    return with_sign_of(x, select(finite, infinity(), abs(x) >= Vector(65520.0)));
 }
 
 fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> Vector {
     var y: Vector = a;
     switch operation.opcode {
-        case Erf: { y = keep_nan(a, erf(a)); }
-        case Exp: { y = keep_nan(a, exp(a)); }
-        case Pow: { y = power(a, b); }
-        case Sqrt: { y = sqrt(a); }
+        case Abs: { y = abs(a); }
+        case Ceil: { y = ceil(a); }
+        case Erf: { y = erf(a); }
+        case Exp: { y = exp(a); }
+        case Floor: { y = floor(a); }
+        case Log: { y = logarithm(a); }
+        case Neg: { y = -a; }
+        case Reciprocal: { y = ONE / a; }
+        case Round: { y = round(a); }
+        case RoundToHalf: { y = round_to_half(a); }
+        case Sign: { y = sign(a); }
+        case Sqrt: { y = nan_where(a < ZERO, sqrt(a)); }
+        case Tanh: { y = hyperbolic_tangent(a); }
         default: {}
     }
-    return y;
+    return keep_nan(a, y);
 }

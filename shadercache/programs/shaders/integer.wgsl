@@ -2,48 +2,70 @@
 // so a result that needs more is a fault.
 const OPERANDS: i32 = 2;
 alias Vector = vec4<T>;
-
-struct Operation {
-    opcode: i32,
-    spare_bits: u32,
-    wide: bool,
-}
-
-fn read_operation() -> Operation {
-    return Operation(params.opcode, params.spare_bits, params.wide != 0);
-}
+const NONE: Vector = Vector(0);
+const UNIT: Vector = Vector(1);
 
 fn power(a: Vector, b: Vector) -> Vector {
-    var y: Vector = Vector(1);
+    var y: Vector = UNIT;
     var square: Vector = a;
     for (var bit: u32 = 0u; bit < 32u; bit++) {
-        y = select(y, y * square, ((b >> vec4<u32>(bit)) & Vector(1)) != Vector(0));
+        y = select(y, y * square, ((b >> vec4<u32>(bit)) & UNIT) != NONE);
         square *= square;
     }
-    return select(y, Vector(0), (b < Vector(0)) & (abs(a) > Vector(1)));
+    return select(y, NONE, (b < NONE) & (abs(vec4<f32>(a)) > ONE));
+}
+
+// A processor traps on a division by zero, and on the lowest integer divided by -1.
+fn quotient(a: Vector, b: Vector) -> Vector {
+    let minus_one: vec4<bool> = (b < NONE) & (b == ~NONE);
+    return select(a / select(b, UNIT, (b == NONE) | minus_one), NONE - a, minus_one);
+}
+
+fn modulo(rest: Vector, b: Vector) -> Vector {
+    return select(rest, rest + b, (rest != NONE) & ((rest ^ b) < NONE));
+}
+
+// Whether `y` is far from the same operation done in floats.
+fn wrapped(y: Vector, estimate: vec4<f32>) -> vec4<bool> {
+    return abs(estimate - vec4<f32>(y)) > vec4<f32>(1e9);
 }
 
 fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> Vector {
-    let by_zero: vec4<bool> = b == Vector(0);
     let p: vec4<f32> = vec4<f32>(a);
     let q: vec4<f32> = vec4<f32>(b);
+    let places: vec4<u32> = min(bitcast<vec4<u32>>(b), vec4<u32>(31u));
+    let too_far: vec4<bool> = bitcast<vec4<u32>>(b) > vec4<u32>(31u);
     var y: Vector = a;
-    // The same operation in floats: it is far from `y` only if `y` wrapped.
-    var estimate: vec4<f32> = p;
+    var lost: vec4<bool> = vec4<bool>(false);
+    var undefined: vec4<bool> = vec4<bool>(false);
     switch operation.opcode {
-        case Add: { y = a + b; estimate = p + q; }
-        case Sub: { y = a - b; estimate = p - q; }
-        case Mul: { y = a * b; estimate = p * q; }
-        case Div: { y = a / select(b, Vector(1), by_zero); estimate = p / q; }
-        case Pow: { y = power(a, b); estimate = select(pow(max(abs(p), vec4<f32>(1.0)), q), vec4<f32>(0.0), by_zero) * select(sign(vec4<f32>(y)), vec4<f32>(1.0), y == Vector(0)); }
-        case Max: { y = max(a, b); estimate = max(p, q); }
-        case Min: { y = min(a, b); estimate = min(p, q); }
+        case Abs: { y = select(a, NONE - a, a < NONE); lost = y < NONE; }
+        case Add: { y = a + b; lost = wrapped(y, p + q); }
+        case BitwiseAnd: { y = a & b; }
+        case BitwiseNot: { y = ~a; }
+        case BitwiseOr: { y = a | b; }
+        case BitwiseXor: { y = a ^ b; }
+        case Div: { y = quotient(a, b); lost = wrapped(y, p / q); undefined = b == NONE; }
+        case Index: { y = select(a, a + b, a < NONE); undefined = (y < NONE) | (y >= b); }
+        case Max: { y = max(a, b); }
+        case Min: { y = min(a, b); }
+        case Mod: { y = modulo(a - b * quotient(a, b), b); undefined = b == NONE; }
+        case Mul: { y = a * b; lost = wrapped(y, p * q); }
+        case Neg: { y = NONE - a; lost = wrapped(y, -p); }
+        case Pow: { y = power(a, b); lost = q * log2(max(abs(p), ONE)) > vec4<f32>(30.9999); }
+        case PRelu: { y = select(a, a * b, a < NONE); lost = (a < NONE) & wrapped(y, p * q); }
+        case Remainder: { y = a - b * quotient(a, b); undefined = b == NONE; }
+        case ShiftLeft: {
+            y = select(a << places, NONE, too_far);
+            lost = (q >= ZERO) & (q < vec4<f32>(64.0)) & wrapped(y, p * exp2(q));
+        }
+        case ShiftRight: { y = (a >> places) >> vec4<u32>(too_far); }
+        case Sign: { y = Vector(a > NONE) - Vector(a < NONE); }
+        case Sub: { y = a - b; lost = wrapped(y, p - q); }
         default: {}
     }
-    let wrapped: vec4<bool> = abs(estimate - vec4<f32>(y)) > vec4<f32>(1e9);
-    let wrong: vec4<bool> = wrapped & vec4<bool>(operation.wide) | by_zero & vec4<bool>(operation.opcode == Div);
-    if any(wrong & (vec4<i32>(0, 1, 2, 3) < vec4<i32>(valid))) {
-        fault();
+    if any((undefined | (lost & vec4<bool>(operation.wide))) & (LANE < vec4<i32>(valid))) {
+        fault(params.fault);
     }
     let spare: vec4<u32> = vec4<u32>(operation.spare_bits);
     return (y << spare) >> spare;

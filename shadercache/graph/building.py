@@ -1,0 +1,52 @@
+"""Where a reader or a pass collects new nodes and constants, under names that are not taken."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from shadercache.graph.model import Array, Graph, Node
+
+
+class Builder:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.nodes: list[Node] = []
+        self.constants: dict[str, Array] = {}
+        self._taken = set(taken)
+        self._repeats: Counter[str] = Counter()
+
+    @classmethod
+    def rewriting(cls, graph: Graph) -> Self:
+        """With the graph's constants and names, but none of its nodes yet."""
+        computed = (name for node in graph.nodes for name in node.outputs)
+        builder = cls((*graph.constants, *(value.name for value in graph.inputs), *computed))
+        builder.constants.update(graph.constants)
+        return builder
+
+    def rewritten(self, graph: Graph) -> Graph:
+        return replace(graph, nodes=tuple(self.nodes), constants=self.constants)
+
+    def fresh(self, hint: str) -> str:
+        name = hint
+        while name in self._taken:
+            self._repeats[hint] += 1
+            name = f"{hint}~{self._repeats[hint]}"
+        self._taken.add(name)
+        return name
+
+    def constant(self, value: Any, hint: str = "constant") -> str:
+        name = self.fresh(hint)
+        self.constants[name] = np.asarray(value)
+        return name
+
+    def __call__(self, op: str, *inputs: str | Array | float, **attributes: Any) -> str:
+        """Add a node, and return the name of its result. A bare number is a float32 constant."""
+        names = tuple(
+            str(x) if isinstance(x, str) else self.constant(np.asarray(x, getattr(x, "dtype", "f")))
+            for x in inputs
+        )
+        result = self.fresh(op)
+        self.nodes.append(Node(op, names, (result,), attributes))
+        return result

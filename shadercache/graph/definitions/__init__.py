@@ -1,0 +1,9 @@
+"""Operators that are written out as other operators. Importing a module registers it.
+
+What they expand to is folded, fused and packed like the rest of the graph.
+"""
+
+from shadercache.graph.definitions import general, quantised  # noqa: F401
+from shadercache.graph.definitions.registry import DEFINITIONS, Value
+
+__all__ = ["DEFINITIONS", "Value"]

@@ -1,0 +1,19 @@
+"""The largest models that are read. These limits lie far above any real model."""
+
+from shadercache.errors import ModelError
+
+MOST_NODES = 200_000
+"""With every function call and every branch written out."""
+DEEPEST_NESTING = 24
+"""Of function calls and branches together."""
+MOST_ELEMENTS = 2**31 - 1
+"""In one tensor. Shaders count in signed 32-bit integers."""
+HIGHEST_RANK = 32
+
+
+def check_node_count(count: int) -> None:
+    if count > MOST_NODES:
+        raise ModelError(
+            f"the model has {count:,} nodes or more once its functions are written out, "
+            f"and the limit is {MOST_NODES:,}"
+        )

@@ -1,0 +1,72 @@
+"""Writes out the operators that have a definition but no lowering. That needs their types."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from shadercache.errors import ModelError
+from shadercache.graph.building import Builder
+from shadercache.graph.definitions import DEFINITIONS, Value
+from shadercache.graph.definitions.quantised import with_float_products
+from shadercache.graph.folding import fold_constants
+from shadercache.graph.host import MALFORMED
+from shadercache.graph.limits import check_node_count
+from shadercache.graph.model import DType, Graph, Node
+from shadercache.graph.onnx_bodies import has_body, write_body
+from shadercache.planner.operators import OPERATORS
+from shadercache.planner.operators.registry import Unsupported, Use
+
+
+def expand_definitions(graph: Graph) -> Graph:
+    if all(node.op in OPERATORS for node in graph.nodes):
+        return graph
+    built = Builder.rewriting(graph)
+    dtypes = {value.name: value.dtype for value in graph.inputs}
+    done: list[Node] = []
+    pending = list(reversed(with_float_products(graph).nodes))
+    while pending:
+        node = pending.pop()
+        dtypes.update((x, built.constants[x].dtype) for x in node.inputs if x in built.constants)
+        if any(name not in dtypes for name in node.inputs if name):
+            done.append(node)
+        elif node.op in OPERATORS:
+            done.append(_typed(node, dtypes))
+        elif is_defined(node) and (parts := _parts(built, node, dtypes)):
+            pending += reversed(parts)
+            check_node_count(len(done) + len(pending))
+        else:
+            done.append(node)
+    return fold_constants(replace(graph, nodes=tuple(done), constants=built.constants))
+
+
+def is_defined(node: Node) -> bool:
+    return node.op in DEFINITIONS or has_body(node)
+
+
+def _typed(node: Node, dtypes: dict[str, DType]) -> Node:
+    use = Use(node, [dtypes[name] for name in node.inputs if name])
+    with suppress(Unsupported):  # Choosing the steps will list it.
+        OPERATORS[node.op].check_attributes(node)
+        results = OPERATORS[node.op].result_types(use)
+        dtypes.update(zip(node.outputs, results, strict=False))
+        if node.op == "Cast" and results == use.dtypes:
+            return replace(node, op="Identity", attributes={})
+    return node
+
+
+def _parts(built: Builder, node: Node, dtypes: dict[str, DType]) -> list[Node]:
+    built.nodes.clear()
+    if node.op in DEFINITIONS:
+        inputs = [Value(name, dtypes[name]) if name else None for name in node.inputs]
+        try:
+            results = DEFINITIONS[node.op](built, *inputs, **node.attributes)
+        except MALFORMED as error:
+            raise ModelError(f"the {node} is malformed: {error}") from error
+        results = [results] if isinstance(results, str) else results
+        if len(node.outputs) > len(results):
+            raise ModelError(f"the {node} has {len(node.outputs)} outputs, not {len(results)}")
+        pairs = zip(results, node.outputs, strict=False)
+        built.nodes += [Node("Identity", (str(x),), (y,)) for x, y in pairs if y]
+    else:
+        write_body(built, node, dtypes)
+    name, within = node.name or node.outputs[0], node.within or node.op
+    return [replace(part, name=name, within=within) for part in built.nodes]

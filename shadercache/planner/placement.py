@@ -1,0 +1,46 @@
+"""Decides which nodes run on the host: those that work out shapes, and no others."""
+
+from typing import NamedTuple
+
+from shadercache.graph.host import GROWING, HOST_OPERATORS, MEASURES, SHRINKING
+from shadercache.graph.model import Graph
+from shadercache.planner.operators import OPERATORS
+
+_LONGEST_SHAPE = 64
+# Nothing but shape operands goes into these.
+_ALWAYS = (*MEASURES, "ConstantOfShape", "Range")
+
+
+class Placement(NamedTuple):
+    computed: set[str]
+    """The results of the nodes that run on the host."""
+    needed: set[str]
+    """What the host must know. Whatever of it comes from the device is read back."""
+
+
+def place(graph: Graph) -> Placement:
+    known, computed = _shape_arithmetic(graph)
+    needed: set[str] = set()
+    for node in reversed(graph.nodes):
+        # It is cheaper to read back the few elements that a node picks than all that it picks from.
+        movable = node.op in HOST_OPERATORS and (node.op not in SHRINKING or node.input(0) in known)
+        wanted = not (needed.isdisjoint(node.outputs) and computed.isdisjoint(node.outputs))
+        if node.op in _ALWAYS or (movable and wanted):
+            computed.update(filter(None, node.outputs))
+            needed.update(() if node.op in MEASURES else filter(None, node.inputs))
+        elif node.op in OPERATORS:
+            needed.update(filter(None, map(node.input, OPERATORS[node.op].host_inputs)))
+    return Placement(computed, needed)
+
+
+def _shape_arithmetic(graph: Graph) -> tuple[set[str], set[str]]:
+    """All that follows from shapes and constants, and the results of that kind that are small."""
+    known = {"", *graph.constants}
+    small = {"", *(name for name, x in graph.constants.items() if x.size <= _LONGEST_SHAPE)}
+    for node in graph.nodes:
+        inputs = () if node.op in MEASURES else node.inputs
+        if node.op in HOST_OPERATORS and known.issuperset(inputs):
+            known.update(node.outputs)
+            if node.op not in GROWING and small.issuperset(inputs):
+                small.update(node.outputs)
+    return known, small - {"", *graph.constants}

@@ -1,0 +1,52 @@
+"""A graph that is ready to plan. A warm start needs only this, and none of the passes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shadercache.device import DeviceClass, Shader
+from shadercache.graph import Array, Graph
+from shadercache.graph.folding import drop_unused
+from shadercache.planner.steps import Step, choose_steps
+from shadercache.programs import Program, shader_of
+from shadercache.programs.kernels.movement import COPY
+
+
+@dataclass(frozen=True)
+class PreparedGraph:
+    graph: Graph
+    steps: tuple[Step, ...]
+    programs: frozenset[Program]
+    packers: Mapping[str, Callable[[Array], Array]]
+    """How to lay out a constant. That is left for later, as compiling does not need it."""
+
+    def shaders(self, device_class: DeviceClass) -> tuple[Shader, ...]:
+        programs = sorted(self.programs, key=lambda program: program.name)
+        return tuple(shader_of(program, device_class) for program in programs)
+
+    def weights(self) -> Iterator[tuple[str, Array]]:
+        """The constants that the device reads, each in the layout that its kernel wants."""
+        wanted = {output.name for output in self.graph.outputs}
+        for step in self.steps:
+            wanted.update(
+                name for name, on in zip(step.node.inputs, step.on_device, strict=True) if on
+            )
+        for name, array in self.graph.constants.items():
+            if name in wanted:
+                yield name, self._packed(name, array)
+
+    def packed(self) -> Graph:
+        """The graph with every constant laid out. It is all that `restore` needs."""
+        constants = {name: self._packed(name, x) for name, x in self.graph.constants.items()}
+        return drop_unused(replace(self.graph, constants=constants))
+
+    def _packed(self, name: str, array: Array) -> Array:
+        return np.asarray(self.packers[name](array) if name in self.packers else array, order="C")
+
+
+def restore(graph: Graph) -> PreparedGraph:
+    """From what `PreparedGraph.packed` gave."""
+    steps, _ = choose_steps(graph)
+    programs = frozenset(COPY).union(*(step.programs for step in steps))
+    return PreparedGraph(graph, tuple(steps), programs, {})
