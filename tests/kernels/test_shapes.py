@@ -6,7 +6,7 @@ from tests.operators.building import op
 from tests.operators.comparing import assert_matches
 from tests.operators.drawing import drawn
 
-EDGES = (1, 3, 4, 5, 16, 17, 32, 33, 63, 64, 65, 130)
+EDGES = (1, 3, 4, 5, 8, 9, 16, 17, 32, 33, 63, 64, 65, 130)
 LENGTHS = (*EDGES, 511, 1024, 1025, 4099)
 
 

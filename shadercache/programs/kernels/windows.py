@@ -46,8 +46,8 @@ MANY_ROWS = _matrix(
 )
 FEW_ROWS = _matrix(
     "matrix_few_rows",
-    software=Tuning(ONE_VECTOR, ["alone", "matrix_in_teams"], _tile(4, 4 * ONE_VECTOR)),
-    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(4, 16)),
+    software=Tuning(ONE_VECTOR, ["alone", "matrix_in_teams"], _tile(8, 4 * ONE_VECTOR)),
+    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(8, 16)),
 )
 MATRIX = (*MANY_ROWS, *FEW_ROWS)
 """A product may need either, as its rows depend on the input's shape."""
