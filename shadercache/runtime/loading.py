@@ -38,7 +38,7 @@ def load(
     Its programs are restored from the cache, and those that are missing are compiled and stored.
 
     Args:
-        model: An ONNX model, as a path, bytes or an `onnx.ModelProto`.
+        model: An ONNX or TFLite model, as a path or bytes, or an `onnx.ModelProto`.
         backend: Defaults to `SHADERCACHE_BACKEND`, then "auto".
         device: One of `devices()`, part of a name, or "hardware" to refuse a software driver.
             Defaults to `SHADERCACHE_DEVICE`, then the best one.

@@ -12,7 +12,8 @@ import pytest
 import shadercache as sc
 from shadercache.cache import file_digests
 from shadercache.compiler import keys
-from shadercache.runtime import content, preparation
+from shadercache.planner import preparing
+from shadercache.runtime import content
 from shadercache.runtime.checking import check
 from tests.backends.fresh_process import fresh
 
@@ -76,7 +77,8 @@ def test_after_precompile_a_start_imports_no_reader_rewriter_or_other_backend(ba
     own = {"wgpu": "shadercache.backends.webgpu", "moderngl": "moderngl"}
     assert modules & set(own.values()) == {own[backend]}
     assert not modules & {"onnx", "google.protobuf", "cffi", "rich"}
-    assert not modules & {"shadercache.programs.glsl", "shadercache.compiler.pool"}
+    cold_only = ("programs.glsl", "compiler.pool", "planner.preparing")
+    assert not modules & {f"shadercache.{name}" for name in cold_only}
 
 
 @layouts
@@ -93,7 +95,7 @@ def test_bytes_and_a_message_share_the_files_prepared_graph(tmp_path, monkeypatc
     import onnx
 
     path = write_model(tmp_path, 1)
-    prepared = watch(monkeypatch, preparation, "prepare")
+    prepared = watch(monkeypatch, preparing, "prepare")
     for model in (path.read_bytes(), path, onnx.load(path)):
         assert_answers(model, 1)
     assert len(prepared) == 1
