@@ -98,4 +98,4 @@ def gemm(
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:
-    return x if factor == 1 else apply("Mul", x, scalar(x, factor))
+    return x if factor == 1 else apply("Mul", x, factor)

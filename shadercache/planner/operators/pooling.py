@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shadercache.planner.elements import FLOAT, FLOATS, INT64
-from shadercache.planner.launches.elementwise import apply, cast, program_for, scalar
+from shadercache.planner.launches.elementwise import apply, cast, programs_for
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.sliding import locate_maxima, sweep
 from shadercache.planner.launches.window import MAX_SPATIAL_AXES, AutoPad, Window, slide
@@ -80,7 +80,7 @@ def average_pool(
     return _pool(x, window, size, literal(x.tape, np.concatenate(counts[::-1], dtype=np.float32)))
 
 
-@operator("LpPool", [*POOL, program_for("Pow", FLOAT), program_for("Mul", FLOAT)])
+@operator("LpPool", [*POOL, *programs_for(FLOAT, "Abs", "Pow")])
 def lp_pool(
     x: Tensor,
     *,
@@ -98,9 +98,8 @@ def lp_pool(
         x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
     )
     ones = literal(x.tape, np.ones(sum(size) + MAX_SPATIAL_AXES, np.float32))
-    magnitudes = apply("Max", x, apply("Mul", x, scalar(x, -1)))
-    sums = _pool(apply("Pow", magnitudes, scalar(x, p)), window, size, ones)
-    return apply("Pow", sums, scalar(x, 1 / p))
+    sums = _pool(apply("Pow", apply("Abs", x), p), window, size, ones)
+    return apply("Pow", sums, 1 / p)
 
 
 def _pool(x: Tensor, window: Window, size: Shape, counts: Tensor | None) -> Tensor:
