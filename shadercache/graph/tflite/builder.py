@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shadercache.graph.model import Array, DType, Node
-from shadercache.graph.onnx_tensors import _TYPES
+from shadercache.graph.onnx_tensors import code_of
 from shadercache.graph.tflite.tensors import FLOAT, Quantisation, Tensor
 
 
@@ -82,7 +82,7 @@ class Builder:
         return self._transposed[value.name, order]
 
     def cast(self, operand: Operand, dtype: DType) -> str:
-        return self("Cast", operand, to=next(code for code in _TYPES if dtype == _TYPES[code][0]))
+        return self("Cast", operand, to=code_of(dtype))
 
     def integers(self, operand: Operand) -> str:
         """A shape or axes as ONNX takes them. TFLite allows int32, and often a scalar."""

@@ -10,6 +10,7 @@ from typing import Any
 import tflite
 
 from shadercache.errors import UnsupportedModelError
+from shadercache.graph.limits import MOST_NODES
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.tensors import Tensor, enum_names, read_data, read_tensor, vector
 
@@ -52,7 +53,9 @@ class File:
         self.outputs = [self._tensor(index) for index in self._indices(self._graph, "Outputs")]
 
     def operators(self) -> Iterator[Operator]:
-        for position in range(self._graph.OperatorsLength()):
+        if (count := self._graph.OperatorsLength()) > MOST_NODES:
+            raise ValueError(f"it has {count:,} operators, and the limit is {MOST_NODES:,}")
+        for position in range(count):
             table = self._graph.Operators(position)
             code = _item(self._model, "OperatorCodes", table.OpcodeIndex())
             number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())

@@ -54,8 +54,8 @@ class _Reader:
             self._add(operator)
         for tensor in (tensor for tensor in outputs if tensor not in inputs):
             g.label = tensor.name
-            if tensor.obstacle:
-                stored = g(f"tflite output with {tensor.obstacle}", *self._known([tensor]))
+            if tensor.obstacle and tensor not in self._values:
+                stored = g(f"tflite output with {tensor.obstacle}")
             else:
                 value = self._value(tensor)
                 stored = g.name_of(replace(value, name=g.to_stored(value.name, tensor)))

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
+from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array, DType
 from shadercache.graph.tflite.sparse import densify
 
 FLOAT = np.dtype("float32")
-MAX_RANK = 16
 _PLAIN = ("float32", "float16", "bool", "int32", "int64", "uint16", "uint32")
 _QUANTISABLE = ("int8", "uint8", "int16")
 _DTYPES: dict[str, DType] = {name: np.dtype(name) for name in (*_PLAIN, *_QUANTISABLE)}
@@ -65,7 +65,7 @@ def vector(table: Any, field: str) -> Array:
 def read_tensor(table: Any, index: int) -> Tensor:
     name = (table.Name() or b"").decode(errors="replace")
     extents, signature = vector(table, "Shape"), vector(table, "ShapeSignature")
-    if len(extents) > MAX_RANK:
+    if len(extents) > HIGHEST_RANK:
         raise ValueError(f"the tensor {name!r} has {len(extents):,} axes")
     if len(signature) == len(extents):
         extents = np.where(signature < 0, signature, extents)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.layers import refuse_early_hybrid
 from shadercache.graph.tflite.builtins.registry import FIRST, Unsupported, builtin, constant
 from shadercache.graph.tflite.builtins.shapes import END
-from shadercache.graph.tflite.tensors import MAX_RANK, Tensor
+from shadercache.graph.tflite.tensors import Tensor
 
 _INT64 = np.dtype("int64")
 
@@ -39,7 +40,7 @@ def strided_slice(
     steps = constant(strides, "strides").astype(_INT64)
     if offset:
         raise Unsupported("offset=True")
-    if steps.ndim != 1 or len(steps) > MAX_RANK:
+    if steps.ndim != 1 or len(steps) > HIGHEST_RANK:
         raise ValueError(f"its strides have the shape {steps.shape}")
     entries = np.arange(len(steps))
     from_start, to_end, ellipsis, new, single = (

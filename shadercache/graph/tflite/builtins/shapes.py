@@ -3,10 +3,11 @@
 import numpy as np
 from tflite import MirrorPadMode
 
+from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.registry import ALL, FIRST, builtin, constant
-from shadercache.graph.tflite.tensors import MAX_RANK, Tensor
+from shadercache.graph.tflite.tensors import Tensor
 
 END = 2**31 - 1
 """Past the end of any axis."""
@@ -95,7 +96,7 @@ def mirror_pad(g: Builder, x: Value, paddings: Value, *, mode: int = MirrorPadMo
     if mode == MirrorPadMode.REFLECT:
         return g("Pad", x, onnx_pads(g, paddings), mode="reflect")
     y, pairs = g.name_of(x), constant(paddings, "symmetric paddings")
-    if mode != MirrorPadMode.SYMMETRIC or len(pairs) > MAX_RANK or (pairs < 0).any():
+    if mode != MirrorPadMode.SYMMETRIC or len(pairs) > HIGHEST_RANK or (pairs < 0).any():
         raise ValueError("its mode or its paddings make no sense")
     for axis, (before, after) in enumerate(pairs.tolist()):
         if before or after:
