@@ -12,7 +12,6 @@ import pytest
 import shadercache as sc
 from shadercache.cache import file_digests
 from shadercache.compiler import keys
-from shadercache.planner import preparing
 from shadercache.runtime import content
 from shadercache.runtime.checking import check
 from tests.backends.fresh_process import fresh
@@ -93,6 +92,8 @@ def test_a_copy_under_another_name_is_not_parsed(tmp_path, monkeypatch, external
 
 def test_bytes_and_a_message_share_the_files_prepared_graph(tmp_path, monkeypatch):
     import onnx
+
+    from shadercache.planner import preparing
 
     path = write_model(tmp_path, 1)
     prepared = watch(monkeypatch, preparing, "prepare")
