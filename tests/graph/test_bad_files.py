@@ -62,3 +62,25 @@ def test_a_model_that_is_cut_short_anywhere_is_refused():
     for end in range(len(MODEL)):
         with pytest.raises(sc.ModelError):
             sc.load(MODEL[:end], workers=0)
+
+
+def test_a_name_that_is_not_utf8_is_a_model_error():
+    with pytest.raises(sc.ModelError, match="UTF-8"):
+        sc.load(MODEL.replace(b"y0", b"y\xe4"), workers=0)
+
+
+def test_a_model_with_a_damaged_byte_either_runs_or_raises_our_own_error():
+    x = Input(np.ones((1, 3, 4, 4), np.float32), shape=(1, 3, 4, 4))
+    y = op.Conv(x, WEIGHTS.reshape(4, 3, 1, 1), strides=[2, 2], auto_pad="VALID", group=1)
+    y = op.Softmax(op.Reshape(op.Transpose(op.LeakyRelu(y, alpha=0.5), perm=[0, 2, 3, 1]), [4, -1]))
+    content = typed_model(y).SerializeToString()
+    random, refused = np.random.default_rng(0), 0
+    for position, byte in enumerate(content):
+        damaged = bytearray(content)
+        damaged[position] = byte ^ (1 << random.integers(8))
+        try:
+            with sc.load(bytes(damaged), workers=0) as model:
+                model.run(x.array)
+        except sc.ShaderCacheError:
+            refused += 1
+    assert 0 < refused < len(content)

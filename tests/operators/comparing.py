@@ -9,7 +9,7 @@ import shadercache as sc
 from tests.operators.building import OPSET, build, onnx_type
 
 # Of an output's largest finite value: some hundred roundings of float32.
-TOLERANCE = {"float16": 2e-3, "float32": 2e-5, "float64": 2e-5}
+TOLERANCE = {"float16": 2e-3, "float32": 2e-5}
 
 
 def onnx_runtime(model, feeds):

@@ -63,7 +63,7 @@ def test_integer_division_rounds_towards_zero(backend, draw):
 def test_pow_mixes_integers_and_floats(backend, draw):
     shapes, types = draw_pair(draw), ("float32", "int64", "int32")
     base = draw.among(range(-6, 7), shapes[0], draw.choice(*types))
-    exponent = draw.among(range(7), shapes[1], draw.choice(*types[1:]))
+    exponent = draw.among(range(7), shapes[1], draw.choice(*types))
     assert_matches(backend, op.Pow(draw.computed(base), draw.computed(exponent)))
 
 
@@ -94,3 +94,41 @@ def test_a_cast_through_bool_leaves_zero_or_one(backend, draw):
     x = draw.computed(draw.among([0.0, -0.0, 0.25, -3.0, np.inf, np.nan], draw.shape()))
     truth = op.Cast(x, to=onnx_type("bool"))
     assert_matches(backend, op.Cast(truth, to=onnx_type(draw.choice("float32", *INTEGERS))))
+
+
+@drawn
+def test_both_remainders_of_integers_match_in_sign(backend, draw):
+    (first, second), dtype = draw_pair(draw), draw.choice(*INTEGERS)
+    low, high = limits(dtype)
+    divisors = [n for n in (1, 2, 3, 7, -2, -7, low, high) if low <= n <= high and n]
+    a, b = draw.operand(first, dtype, low, high), draw.computed(draw.among(divisors, second, dtype))
+    assert_matches(backend, op.Mod(a, b), op.Mod(a, b, fmod=1))
+
+
+@drawn
+def test_integers_compare_and_combine_by_bits_over_their_whole_range(backend, draw):
+    dtype = draw.choice(*INTEGERS)
+    low, high = limits(dtype)
+    values = [low, low + 1, 0, 1, high // 2, high - 1, high]
+    a, b = (draw.computed(draw.among(values, shape, dtype)) for shape in draw_pair(draw))
+    names = ("Equal", "Less", "GreaterOrEqual", "BitwiseAnd", "BitwiseOr", "BitwiseXor")
+    results = [*(call(name, a, b) for name in names), op.Max(op.BitwiseNot(a), b), op.Sign(a)]
+    assert_matches(backend, *results, reference=onnx_reference)
+
+
+@drawn
+def test_a_shift_drops_the_bits_that_leave_the_type(backend, draw):
+    (first, second), dtype = draw_pair(draw), draw.choice("uint8", "uint16", "uint32")
+    x = draw.tensor(first, dtype, *limits(dtype))
+    places = draw.operand(second, dtype, 0, np.iinfo(dtype).bits - 1)
+    shifts = [op.BitShift(x, places, direction=way) for way in ("LEFT", "RIGHT")]
+    assert_matches(backend, *shifts, op.Max(*shifts), reference=onnx_reference)
+
+
+@drawn
+def test_logic_and_where_broadcast_all_their_operands(backend, draw):
+    shape, dtype = draw.shape(), draw.choice("float32", "int64", "uint8")
+    p, q = (draw.operand(draw.broadcastable(shape), "bool") for _ in range(2))
+    a, b = (draw.operand(draw.broadcastable(shape), dtype, 0, 99) for _ in range(2))
+    condition = call(draw.choice("And", "Or", "Xor"), op.Not(p), q)
+    assert_matches(backend, condition, op.Where(condition, a, b))

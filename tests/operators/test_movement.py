@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from hypothesis import assume
 
-from tests.operators.building import op
-from tests.operators.comparing import assert_matches
+from tests.operators.building import Input, op
+from tests.operators.comparing import assert_matches, onnx_reference, onnx_runtime
 from tests.operators.drawing import drawn
 
 TYPES = ("float32", "int64", "int32", "uint8", "bool")
@@ -113,3 +114,51 @@ def test_a_shape_computed_from_an_input_reshapes_it_and_is_data_too(backend, dra
     leading = op.Gather(op.Shape(x), np.int64(0))
     target = op.Concat(op.Unsqueeze(leading, [0]), [-1], axis=0)
     assert_matches(backend, op.Div(op.Reshape(x, target), op.Cast(leading, to=1)), target)
+
+
+@drawn
+def test_pad_adds_and_removes_in_every_mode(backend, draw):
+    shape, dtype = draw.shape(1), draw.choice(*TYPES[:4])
+    axes, mode = draw.axes(len(shape)), draw.choice("constant", "edge", "reflect", "wrap")
+    assume(mode != "reflect" or all(shape[axis] > 1 for axis in axes))
+    least = -1 if mode == "constant" and min(shape) > 2 else 0
+    pads = [draw.integer(least, 6) for _ in axes * 2]
+    value = draw.choice(draw.operand((), dtype, 0, 100), None)
+    y = op.Pad(draw.tensor(shape, dtype, 0, 100), pads, value, axes, mode=mode)
+    # ONNX Runtime does not pad by more than the size, and the reference does not remove.
+    assert_matches(backend, y, reference=onnx_runtime if least else onnx_reference)
+
+
+@drawn
+def test_tile_and_expand_repeat_what_others_then_read(backend, draw):
+    shape = draw.shape(1)
+    x = draw.tensor(draw.broadcastable(shape), draw.choice(*TYPES[:3]), 0, 100)
+    expanded = op.Expand(x, shape)
+    tiled = op.Tile(expanded, draw.integers(len(shape), 0, 3))
+    assert_matches(backend, tiled, op.Add(expanded, x), op.ReduceSum(expanded, [-1]))
+
+
+@drawn
+def test_split_cuts_by_lengths_or_into_equal_parts(backend, draw):
+    shape, lengths = list(draw.shape(1)), draw.integers(draw.integer(1, 4), 0, 7)
+    axis = draw.axis(len(shape))
+    shape[axis] = sum(lengths) + 7
+    x = draw.tensor(shape)
+    parts = op.Split(x, [*lengths, 7], axis=axis, outputs=len(lengths) + 1)
+    thirds = op.Split(x, axis=axis, num_outputs=3, outputs=3)
+    assert_matches(backend, *map(op.Relu, parts), *thirds)
+
+
+@drawn
+def test_depth_and_space_trade_places(backend, draw):
+    block = draw.integer(1, 3)
+    x = draw.tensor([draw.integer(1, 2), draw.integer(1, 5) * block**2, *draw.shape(2, 2)])
+    spread = op.DepthToSpace(x, blocksize=block, mode=draw.choice("DCR", "CRD"))
+    assert_matches(backend, spread, op.SpaceToDepth(spread, blocksize=block))
+
+
+@drawn
+def test_trilu_keeps_either_side_of_any_diagonal(backend, draw):
+    x = draw.tensor(draw.shape(2), draw.choice("float32", "int64", "bool"), 1, 100)
+    diagonal = np.int64(draw.integer(-9, 9))
+    assert_matches(backend, op.Trilu(x, draw.choice(diagonal, Input(diagonal)), upper=draw.flag()))

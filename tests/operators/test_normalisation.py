@@ -1,7 +1,7 @@
 """Softmax, and normalisation."""
 
 from tests.operators.building import call, op
-from tests.operators.comparing import assert_matches
+from tests.operators.comparing import assert_matches, onnx_reference
 from tests.operators.drawing import drawn
 
 
@@ -37,3 +37,21 @@ def test_batch_norm_matches_onnx_runtime(backend, draw):
         draw.tensor(shape), scale, bias, mean, variance, epsilon=draw.choice(1e-5, 0.1)
     )
     assert_matches(backend, y, opset=draw.choice(15, 11))
+
+
+@drawn
+def test_instance_and_group_norm_match_the_reference(backend, draw):
+    groups, each = draw.integers(2, 1, 5)
+    x = draw.tensor([draw.integer(1, 3), groups * each, *draw.shape(0, 2), 2 + draw.size()])
+    scale, bias = draw.operand([groups * each]), draw.operand([groups * each])
+    by_group = op.GroupNormalization(x, scale, bias, num_groups=groups, epsilon=0.01)
+    assert_matches(backend, op.InstanceNormalization(x, scale, bias, epsilon=0.01), by_group)
+
+
+@drawn
+def test_rms_norm_and_unit_lengths_match_the_reference(backend, draw):
+    shape = draw.shape(1)
+    x, axis = draw.tensor(shape), draw.axis(len(shape))
+    y = op.RMSNormalization(x, draw.operand(draw.broadcastable(shape[axis:])), axis=axis)
+    unit = op.LpNormalization(x, axis=axis, p=draw.integer(1, 2))
+    assert_matches(backend, y, unit, opset=23, reference=onnx_reference)

@@ -1,5 +1,7 @@
 """Matrix products."""
 
+import numpy as np
+
 from tests.operators.building import op
 from tests.operators.comparing import assert_matches
 from tests.operators.drawing import drawn
@@ -33,3 +35,18 @@ def test_gemm_transposes_scales_and_adds(backend, draw):
     alpha, beta = draw.choice(1.0, -0.5), draw.choice(1.0, 0.0, 2.5)
     y = op.Gemm(a, b, *c, transA=flip_a, transB=flip_b, alpha=alpha, beta=beta)
     assert_matches(backend, y)
+
+
+@drawn
+def test_einsum_sums_broadcasts_and_takes_diagonals(backend, draw):
+    sizes = dict(zip("abcde", draw.integers(5, 1, 6), strict=True))
+    terms = [
+        "".join(draw.choice(*sizes) for _ in range(draw.integer(1, 3)))
+        for _ in range(draw.integer(1, 3))
+    ]
+    labels, batch = sorted(set("".join(terms))), draw.integers(draw.integer(0, 2), 1, 3)
+    kept = "".join(labels[n] for n in draw.order(len(labels))[: draw.integer(0, len(labels))])
+    equation = ",".join(f"...{term}" for term in terms) + draw.choice(f"->...{kept}", "")
+    arrays = [draw.array([*draw.broadcastable(batch), *map(sizes.get, term)]) for term in terms]
+    y = op.Einsum(*map(draw.computed, arrays), equation=equation)
+    assert_matches(backend, y, reference=[np.einsum(equation, *arrays)])

@@ -97,7 +97,9 @@ def draw_pooling(draw):
 @drawn
 def test_average_pool_matches_onnx_runtime(backend, draw):
     shape, window = draw_pooling(draw)
-    y = op.AveragePool(draw.tensor(shape), count_include_pad=draw.flag(), **window)
+    # Runtimes count the padding of a dilated, overhanging window differently, so that is refused.
+    counted = 0 if window["ceil_mode"] and max(window["dilations"]) > 1 else draw.flag()
+    y = op.AveragePool(draw.tensor(shape), count_include_pad=counted, **window)
     assert_matches(backend, y)
 
 
