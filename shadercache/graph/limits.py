@@ -17,3 +17,10 @@ def check_node_count(count: int) -> None:
             f"the model has {count:,} nodes or more once its functions are written out, "
             f"and the limit is {MOST_NODES:,}"
         )
+
+
+def too_deep() -> ModelError:
+    return ModelError(
+        f"the model's functions and branches nest more than {DEEPEST_NESTING} deep, "
+        "which is the limit, or a function calls itself"
+    )

@@ -14,7 +14,7 @@ import numpy as np
 
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.building import Builder
-from shadercache.graph.limits import DEEPEST_NESTING, check_node_count
+from shadercache.graph.limits import DEEPEST_NESTING, check_node_count, too_deep
 from shadercache.graph.model import OPSETS, Node
 from shadercache.graph.onnx_tensors import TensorReader, text
 
@@ -90,10 +90,7 @@ class NodeReader:
     def _size(self, nodes: Sequence["NodeProto"], depth: int) -> int:
         """Count before writing anything out: a small file can describe a vast graph."""
         if depth > DEEPEST_NESTING:
-            raise ModelError(
-                f"the model's functions and branches nest more than {DEEPEST_NESTING} deep, "
-                "which is the limit, or a function calls itself"
-            )
+            raise too_deep()
         size = len(nodes)
         check_node_count(size)
         for node in nodes:

@@ -7,6 +7,8 @@ from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from shadercache.graph.limits import too_deep
+
 if TYPE_CHECKING:
     from onnx import ModelProto
 
@@ -31,7 +33,9 @@ def parse_model(content: bytes) -> "ModelProto | None":
 
     try:
         message: ModelProto = _messages().ModelProto.FromString(content)
-    except DecodeError:
+    except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise too_deep() from error
         return None
     # A file cut between two fields still parses. The operator sets come after the graph.
     return message if message.HasField("graph") and message.opset_import else None

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,21 +11,10 @@ from onnx import TensorProto, numpy_helper
 
 import shadercache as sc
 
-_TYPES = {
-    getattr(TensorProto, name)
-    for name in [
-        "FLOAT",
-        "FLOAT16",
-        "BOOL",
-        "INT64",
-        "INT8",
-        "INT16",
-        "INT32",
-        "UINT8",
-        "UINT16",
-        "UINT32",
-    ]
-}
+RECORD = Path(__file__).with_name("passing.txt")
+
+_INTEGERS = ("INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32")
+_TYPES = {getattr(TensorProto, name) for name in ("FLOAT", "FLOAT16", "BOOL", *_INTEGERS)}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from shadercache.graph.host import HOST_OPERATORS, MEASURES
 from shadercache.graph.model import Array, DType
 from shadercache.graph.views import VIEWS, Numbers, axes_in, axis_in, broadcast, integers
-from shadercache.planner.elements import ALL_TYPES, BOOL, FLOAT, INT64
+from shadercache.planner.elements import ALL_TYPES, BOOL, FLOAT, INT64, INTEGERS, NUMBERS
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.indexed import take
 from shadercache.planner.operators.registry import Use, always, operator
@@ -30,9 +30,11 @@ for _op, _view in VIEWS.items():
     operator(_op, types=ALL_TYPES, one_type=_op != "Along", results=_one_for_each_output)(_view)
 # These four always run on the host.
 for _op, _measure in MEASURES.items():
-    operator(_op, results=always(INT64))(_measure)
-operator("ConstantOfShape", results=_type_of_value)(HOST_OPERATORS["ConstantOfShape"])
-operator("Range")(HOST_OPERATORS["Range"])
+    operator(_op, types=ALL_TYPES, results=always(INT64))(_measure)
+operator("ConstantOfShape", types=INTEGERS, results=_type_of_value)(
+    HOST_OPERATORS["ConstantOfShape"]
+)
+operator("Range", types=NUMBERS)(HOST_OPERATORS["Range"])
 
 
 @operator("Concat", types=ALL_TYPES)

@@ -1,0 +1,87 @@
+"""Small files that describe vast models are refused before they take the memory."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, parser
+
+import shadercache as sc
+
+HEADER = '<ir_version: 10, opset_import: ["": 21, "my": 1]>\n'
+FUNCTION = '<domain: "my", opset_import: ["": 21, "my": 1]>\n'
+CALLER = HEADER + "g (float[1] x) => (float[1] y) { y = my.F0 (x) }\n"
+
+
+def refusal(model, error, backend):
+    """The message, once it is clear that little was allocated on the way to it."""
+    tracemalloc.start()
+    try:
+        with pytest.raises(error) as raised, sc.load(model, backend=backend, workers=0) as loaded:
+            loaded.run(np.ones(1))
+        assert tracemalloc.get_traced_memory()[1] < 2**28
+    finally:
+        tracemalloc.stop()
+    return str(raised.value)
+
+
+def test_too_many_nodes(backend):
+    model = parser.parse_model(HEADER + "g (float[1] x) => (float[1] y) { y = Neg (x) }")
+    model.graph.node.extend([model.graph.node[0]] * 200_000)
+    assert "limit is 200,000" in refusal(model, sc.ModelError, backend)
+
+
+def test_functions_that_multiply(backend):
+    calls = "a = my.F{0} (x) b = my.F{0} (a) c = my.F{0} (b) y = my.F{0} (c)"
+    levels = [f"{FUNCTION} F{n} (x) => (y) {{ {calls.format(n + 1)} }}" for n in range(20)]
+    text = CALLER + "\n".join(levels) + FUNCTION + "F20 (x) => (y) { y = Neg (x) }"
+    assert "limit is 200,000" in refusal(parser.parse_model(text), sc.ModelError, backend)
+
+
+def test_a_function_that_calls_itself(backend):
+    model = parser.parse_model(CALLER + FUNCTION + "F0 (x) => (y) { y = my.F0 (x) }")
+    assert "calls itself" in refusal(model, sc.ModelError, backend)
+
+
+@pytest.mark.parametrize("depth", [25, 200])
+def test_branches_that_nest_too_deeply(depth, backend):
+    model = parser.parse_model(HEADER + "g (bool[1] x) => (bool[1] y) { y = Not (x) }")
+    graph = model.graph
+    for _ in range(depth):
+        graph.node[0].op_type = "If"
+        graph = graph.node[0].attribute.add(name="then_branch", type=5).g
+        graph.node.add(op_type="Not", input=["x"], output=["y"])
+    assert "nest" in refusal(model, sc.ModelError, backend)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "n = Constant <value_ints = [1000000, 1000000]> () y = Expand (x, n)",
+        "n = Constant <value_ints = [40000, 40000]> () c = ConstantOfShape (n) y = Add (x, c)",
+        "n = Constant <value_ints = [2000000000]> () y = Tile (x, n)",
+        'n = Constant <value_ints = [0, 2000000000]> () y = Pad <mode = "edge"> (x, n)',
+        """a = Constant <value_float = 0.0> () b = Constant <value_float = 2e9> ()
+           c = Constant <value_float = 1.0> () r = Range (a, b, c) y = Add (x, r)""",
+    ],
+    ids=["expand", "constant", "tile", "pad", "range"],
+)
+def test_a_vast_tensor(body, backend):
+    model = parser.parse_model(f"{HEADER} g (float[1] x) => (float[N] y) {{ {body} }}")
+    message = refusal(model, sc.InputError, backend)
+    assert "elements" in message or "limit for one binding" in message
+
+
+def test_constants_that_double_again_and_again(backend):
+    model = parser.parse_model(HEADER + "g (float[1] x) => (float[N] y) { y = Add (x, c60) }")
+    model.graph.initializer.append(helper.make_tensor("c0", TensorProto.FLOAT, [1], [1]))
+    model.graph.node.extend(
+        helper.make_node("Concat", [f"c{n}"] * 2, [f"c{n + 1}"], axis=0) for n in range(60)
+    )
+    assert "limit for one binding" in refusal(model, sc.InputError, backend)
+
+
+def test_a_weight_that_claims_a_vast_shape(backend):
+    model = parser.parse_model(HEADER + "g (float[1] x) => (float[N] y) { y = Add (x, w) }")
+    model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[2**20, 2**20])
+    assert "2,147,483,647 elements" in refusal(model, sc.ModelError, backend)
