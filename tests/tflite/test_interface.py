@@ -13,7 +13,7 @@ from shadercache.graph import read_model
 from shadercache.planner.preparing import prepare
 from tests.tflite.answers import assert_as_litert, assert_close, run
 from tests.tflite.cases import IMAGE, built, conv, image
-from tests.tflite.files import ACTIVATION, Network, floats, ints, litert, options, type_code
+from tests.tflite.files import ACTIVATION, VALID, Network, floats, ints, litert, options, type_code
 
 
 def test_a_file_is_known_by_its_content_and_keeps_its_names_and_channels_last_shapes(
@@ -68,16 +68,18 @@ def test_names_that_repeat_or_are_missing_are_told_apart_by_index(backend):
     n = Network()
     a, b = n.input(floats(3), "x"), n.input(floats(3), "x")
     y, z = n("SUB", a, b), n("MUL", a, b)
-    n[y].name, n[z].name = "", "%1"
+    n[y].name, n[z].name = "", "%0"
     feed = {"x": np.float32([5, 6, 7]), "x_1": np.float32([1, 2, 4])}
-    expected = {"tensor_2": np.float32([4, 4, 3]), "%1": np.float32([5, 12, 28]), "x": feed["x"]}
+    expected = {"tensor_2": np.float32([4, 4, 3]), "%0": np.float32([5, 12, 28]), "x": feed["x"]}
     assert_close(run(n.packed(y, z, a, y), feed, backend), expected)
 
 
 def test_a_residual_block_becomes_one_node_for_each_convolution():
     n = Network()
     x = n("HARD_SWISH", image(n))
-    y = n("RELU", n("ADD", x, n("MUL", conv(n, x, floats(4, 3, 3, 4)), floats(4))))
+    padded = n("PAD", x, ints([0, 0], [2, 0], [1, 1], [0, 0]))
+    inner = conv(n, padded, floats(4, 3, 3, 4), padding=VALID)
+    y = n("RELU", n("ADD", x, n("MUL", inner, floats(4))))
     ops = [node.op for node in prepare(read_model(n.finish(y))).graph.nodes]
     assert [op for op in ops if op != "Identity"] == ["Transpose", "Conv", "Conv", "Transpose"]
 

@@ -57,6 +57,19 @@ def test_convolutions_agree_in_any_window_and_grouping(
 
 
 @quick
+@given(pairs(0, 4), pairs(0, 4), st.sampled_from([(0, 0), (0, 0), (0, 1)]), pairs(1, 2), paddings)
+def test_a_convolution_after_a_pad_sees_its_zeros(backend, rows, columns, more, strides, padding):
+    n, channels = Network(), 3 + sum(more)
+    x = n("PAD", n.input(floats(2, 4, 5, 3)), ints((0, 0), rows, columns, more))
+    dense = n(
+        "CONV_2D", x, floats(2, 3, 2, channels), floats(2), window("Conv2D", padding, strides)
+    )
+    settings = window("DepthwiseConv2D", padding, strides)
+    depthwise = n("DEPTHWISE_CONV_2D", x, floats(1, 2, 3, channels), floats(channels), settings)
+    assert_as_litert(n.finish(dense, depthwise), n.feed, backend)
+
+
+@quick
 @given(pairs(4, 11), pairs(1, 4), pairs(1, 3), paddings, st.booleans())
 def test_transposed_convolutions_fill_a_stated_or_a_computed_size(
     backend, size, taps, strides, padding, computed

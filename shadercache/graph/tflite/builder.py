@@ -5,8 +5,9 @@ to run, but fusion cannot see through one, so a value keeps the order that it wa
 something needs the other.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,13 +41,14 @@ def channels_first(rank: int) -> tuple[int, ...]:
 
 
 class Builder:
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: set[str]) -> None:
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
         self.label = ""
         """What messages call the nodes that are added next."""
-        self._reserved = set(reserved)
-        self._count = 0
+        self.zero_padded: dict[str, tuple[Value, Array]] = {}
+        """What these values were padded from, and by how much before and after each axis."""
+        self._new_names = (f"%{number}" for number in count() if f"%{number}" not in reserved)
         self._transposed: dict[tuple[str, tuple[int, ...]], str] = {}
         self._stored: dict[tuple[str, Tensor], str] = {}
 
@@ -54,9 +56,9 @@ class Builder:
         """Add an ONNX node, and return the name of its result."""
         return self.several(op, 1, *operands, **attributes)[0]
 
-    def several(self, op: str, count: int, *operands: Operand, **attributes: Any) -> list[str]:
+    def several(self, op: str, results: int, *operands: Operand, **attributes: Any) -> list[str]:
         inputs = tuple(map(self.name_of, operands))
-        outputs = [self._new_name() for _ in range(count)]
+        outputs = [next(self._new_names) for _ in range(results)]
         self.nodes.append(Node(op, inputs, tuple(outputs), attributes, self.label))
         return outputs
 
@@ -67,7 +69,7 @@ class Builder:
             return self.in_order(operand, ())
         if not isinstance(operand, np.ndarray):
             operand = np.array(operand, FLOAT if isinstance(operand, float) else np.int64)
-        self.constants[name := self._new_name()] = operand
+        self.constants[name := next(self._new_names)] = operand
         return name
 
     def in_order(self, value: Value, order: tuple[int, ...]) -> str:
@@ -103,11 +105,6 @@ class Builder:
         if tensor.quantisation:
             return self("QuantizeLinear", real, *_linear(tensor.quantisation, tensor.dtype))
         return real if tensor.dtype == tensor.computed_as else self.cast(real, tensor.dtype)
-
-    def _new_name(self) -> str:
-        self._count += 1
-        name = f"%{self._count}"
-        return self._new_name() if name in self._reserved else name
 
 
 def _linear(quantisation: Quantisation, dtype: DType) -> tuple[Array, Array]:

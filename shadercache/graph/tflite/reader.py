@@ -11,6 +11,7 @@ import tflite
 
 from shadercache.errors import ModelError
 from shadercache.graph.host import MALFORMED
+from shadercache.graph.limits import MOST_NODES
 from shadercache.graph.model import Graph, Node, TensorInfo
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
@@ -39,7 +40,7 @@ class _Reader:
     def __init__(self, file: File) -> None:
         self._file = file
         self._names = _distinct_names([*file.inputs, *file.outputs])
-        self._g = Builder(self._names.values())
+        self._g = Builder(set(self._names.values()))
         self._values: dict[Tensor, Value] = {}
 
     def graph(self, name: str, digest: str) -> Graph:
@@ -52,6 +53,10 @@ class _Reader:
             self._define(Value(g.from_stored(names[tensor], tensor), tensor))
         for operator in self._file.operators():
             self._add(operator)
+            if len(g.nodes) > MOST_NODES:
+                raise ValueError(
+                    f"its operators make over {MOST_NODES:,} nodes, which is the limit"
+                )
         for tensor in (tensor for tensor in outputs if tensor not in inputs):
             g.label = tensor.name
             if tensor.obstacle and tensor not in self._values:

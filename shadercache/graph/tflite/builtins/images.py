@@ -16,7 +16,7 @@ from shadercache.graph.tflite.builtins.registry import (
 from shadercache.graph.tflite.builtins.shapes import onnx_pads
 from shadercache.graph.tflite.tensors import FLOAT
 
-_LONGEST_TABLE = 2**14
+_LONGEST_TABLE = 2**12
 
 
 def _pool(
@@ -70,12 +70,13 @@ def resize_nearest_neighbor(
 ) -> str:
     transformation = _transformation(align_corners, half_pixel_centers)
     extents = [extent for extent in x.tensor.shape[1:3] if extent]
-    if size.constant is None or size.constant.max() > _LONGEST_TABLE or len(extents) != 2:
+    counts = [] if size.constant is None else constant(size, "sizes").tolist()
+    if len(extents) != 2 or not counts or max(counts) > _LONGEST_TABLE:
         rounding = "floor" if transformation == "asymmetric" else "round_prefer_ceil"
         return _resize(g, x, size, transformation, mode="nearest", nearest_mode=rounding)
     # Midway between two pixels, rounding errors choose. Making LiteRT's own gives its choice.
     y = g("Reshape", x, [0, *extents, -1])
-    for axis, extent, count in zip((1, 2), extents, size.constant.tolist(), strict=True):
+    for axis, extent, count in zip((1, 2), extents, counts, strict=True):
         ends = int(align_corners and count > 1)
         step = np.float32(extent - ends) / np.float32(count - ends)
         places = step * (np.arange(count, dtype=FLOAT) + half_pixel_centers / 2)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.layers import refuse_early_hybrid
@@ -37,11 +36,9 @@ def strided_slice(
     offset: bool = False,
 ) -> str:
     """Numpy's indexing. Each entry is a slice, unless a mask makes it `...`, `None` or an index."""
-    steps = constant(strides, "strides").astype(_INT64)
+    steps = constant(strides, "strides").ravel().astype(_INT64)
     if offset:
         raise Unsupported("offset=True")
-    if steps.ndim != 1 or len(steps) > HIGHEST_RANK:
-        raise ValueError(f"its strides have the shape {steps.shape}")
     entries = np.arange(len(steps))
     from_start, to_end, ellipsis, new, single = (
         (mask >> entries) & 1 == 1

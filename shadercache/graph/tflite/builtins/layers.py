@@ -1,12 +1,13 @@
 """The operators with weights: convolutions and matrix products."""
 
 import struct
+from typing import Any
 
 import numpy as np
 from tflite import Padding
 
 from shadercache.graph.tflite.builder import Builder, Value, channels_first
-from shadercache.graph.tflite.builtins.registry import ChannelsFirst, Unsupported, builtin
+from shadercache.graph.tflite.builtins.registry import ChannelsFirst, Unsupported, builtin, constant
 from shadercache.graph.tflite.tensors import FLOAT, Tensor
 
 NCHW = channels_first(4)
@@ -32,11 +33,19 @@ def _weights(g: Builder, x: Value, weights: Value, order: tuple[int, ...]) -> st
 
 def _bias(g: Builder, x: Value, weights: Value, bias: Value | None) -> list[Value | str]:
     """An integer bias counts in the units of the products that it is added to."""
-    if bias and x.tensor.quantisation and weights.tensor.quantisation:
-        unit = x.tensor.quantisation.scale.item() * weights.tensor.quantisation.scale
-        if bias.tensor.computed_as != FLOAT:
-            return [g("Mul", g.cast(bias, FLOAT), unit)]
+    first, second = x.tensor.quantisation, weights.tensor.quantisation
+    if bias and first and second and bias.tensor.computed_as != FLOAT:
+        return [g("Mul", g.cast(bias, FLOAT), g("Mul", first.scale, second.scale))]
     return [bias] if bias else []
+
+
+def _unpadded(g: Builder, x: Value, padding: int) -> tuple[Value, dict[str, Any]]:
+    """TFLite needs a PAD for any margin but its own two. ONNX's convolution saves that copy."""
+    if padding == Padding.VALID and x.name in g.zero_padded:
+        source, pairs = g.zero_padded[x.name]
+        if pairs.shape == (4, 2) and not pairs[[0, 3]].any() and pairs.min() >= 0:
+            return source, {"pads": tuple(pairs[1:3].T.ravel().tolist())}
+    return x, {"auto_pad": auto_pad(padding)}
 
 
 @builtin("CONV_2D")
@@ -56,12 +65,13 @@ def conv_2d(
     channels, each = (
         value.tensor.shape[3] if value.tensor.shape else None for value in (x, filters)
     )
+    image, margins = _unpadded(g, x, padding)
     y = g(
         "Conv",
-        g.in_order(x, NCHW),
+        g.in_order(image, NCHW),
         _weights(g, x, filters, NCHW),
         *_bias(g, x, filters, bias),
-        auto_pad=auto_pad(padding),
+        **margins,
         strides=(stride_h, stride_w),
         dilations=(dilation_h_factor, dilation_w_factor),
         group=channels // each if channels and each else 1,
@@ -85,12 +95,13 @@ def depthwise_conv_2d(
 ) -> ChannelsFirst:
     # LiteRT too prefers the shapes: some converters leave the multiplier at 0.
     channels, total = x.tensor.shape and x.tensor.shape[3], filters.tensor.shape[3]
+    image, margins = _unpadded(g, x, padding)
     y = g(
         "Conv",
-        g.in_order(x, NCHW),
+        g.in_order(image, NCHW),
         _weights(g, x, filters, _FILTERS_FIRST),
         *_bias(g, x, filters, bias),
-        auto_pad=auto_pad(padding),
+        **margins,
         strides=(stride_h, stride_w),
         dilations=(dilation_h_factor, dilation_w_factor),
         group=channels or (total or 0) // max(depth_multiplier, 1),
@@ -139,7 +150,8 @@ def transpose_conv(
 ) -> ChannelsFirst:
     strides = (stride_h, stride_w)
     if shape.constant is not None:
-        return _transposed(g, x, filters, bias, padding, strides, shape.constant.tolist()[1:3])
+        _, *stated, _ = constant(shape, "a result").tolist()
+        return _transposed(g, x, filters, bias, padding, strides, stated)
     # The size is known only at run time: compute the largest that there can be, and crop that.
     y = _transposed(g, x, filters, bias, Padding.VALID, strides, None).name
     size, first = g("Slice", g.integers(shape), [1], [3]), g.name_of([0, 0])

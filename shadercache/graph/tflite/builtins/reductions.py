@@ -21,7 +21,7 @@ _LEAST_NORM = 1e-6
 def _reduce(op: str, g: Builder, x: Value, axes: Value, *, keep_dims: bool = False) -> str:
     listed = g.integers(axes)
     if axes.constant is not None:  # TFLite lets an axis be listed twice, and from either end.
-        given = set(np.unique(axes.constant).tolist())
+        given = set(constant(axes, "axes").ravel().tolist())
         twins = {axis - x.rank for axis in given if 0 <= axis < x.rank}
         listed = g.name_of(sorted(given - twins))
     reduce = partial(g, op, keepdims=int(keep_dims), noop_with_empty_axes=1)

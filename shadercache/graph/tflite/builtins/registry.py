@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value, channels_first
 from shadercache.graph.tflite.file import Operator
@@ -105,8 +106,11 @@ def _aligned(g: Builder, operands: list[Value]) -> tuple[tuple[int, ...], list[V
 
 
 def constant(value: Value, role: str) -> Array:
+    """An operand that must be known now, and has a number or two for each axis."""
     if value.constant is None:
         raise Unsupported(f"computed {role}")
+    if max(value.constant.shape, default=0) > HIGHEST_RANK or value.constant.ndim > 2:
+        raise ValueError(f"it has {role} of shape {value.constant.shape}")
     return value.constant
 
 

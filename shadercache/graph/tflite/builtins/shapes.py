@@ -3,7 +3,6 @@
 import numpy as np
 from tflite import MirrorPadMode
 
-from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.registry import ALL, FIRST, builtin, constant
@@ -88,7 +87,12 @@ def onnx_pads(g: Builder, paddings: Value) -> str:
 @builtin("PAD", copies=FIRST)
 @builtin("PADV2", copies=slice(0, 3, 2))
 def pad(g: Builder, x: Value, paddings: Value, fill: Value | None = None) -> str:
-    return g("Pad", x, onnx_pads(g, paddings), *([g("Reshape", fill, [])] if fill else []))
+    if fill:
+        return g("Pad", x, onnx_pads(g, paddings), g("Reshape", fill, []))
+    y = g("Pad", x, onnx_pads(g, paddings))
+    if paddings.constant is not None:
+        g.zero_padded[y] = x, paddings.constant
+    return y
 
 
 @builtin("MIRROR_PAD", copies=FIRST)
@@ -96,7 +100,7 @@ def mirror_pad(g: Builder, x: Value, paddings: Value, *, mode: int = MirrorPadMo
     if mode == MirrorPadMode.REFLECT:
         return g("Pad", x, onnx_pads(g, paddings), mode="reflect")
     y, pairs = g.name_of(x), constant(paddings, "symmetric paddings")
-    if mode != MirrorPadMode.SYMMETRIC or len(pairs) > HIGHEST_RANK or (pairs < 0).any():
+    if mode != MirrorPadMode.SYMMETRIC or (pairs < 0).any():
         raise ValueError("its mode or its paddings make no sense")
     for axis, (before, after) in enumerate(pairs.tolist()):
         if before or after:
