@@ -68,9 +68,9 @@ def test_names_that_repeat_or_are_missing_are_told_apart_by_index(backend):
     n = Network()
     a, b = n.input(floats(3), "x"), n.input(floats(3), "x")
     y, z = n("SUB", a, b), n("MUL", a, b)
-    n[y].name, n[z].name = "", "%0"
+    n[y].name, n[z].name = "", "Sub"
     feed = {"x": np.float32([5, 6, 7]), "x_1": np.float32([1, 2, 4])}
-    expected = {"tensor_2": np.float32([4, 4, 3]), "%0": np.float32([5, 12, 28]), "x": feed["x"]}
+    expected = {"tensor_2": np.float32([4, 4, 3]), "Sub": np.float32([5, 12, 28]), "x": feed["x"]}
     assert_close(run(n.packed(y, z, a, y), feed, backend), expected)
 
 
@@ -133,7 +133,8 @@ def test_reading_one_imports_no_framework(tmp_path):
     (path := tmp_path / "model.tflite").write_bytes(built("convolutions", Network()))
     script = (
         "import sys; from shadercache.graph import read_model; early = 'tflite' in sys.modules;"
-        "read_model(sys.argv[1]); heavy = {'onnx', 'google', 'tensorflow', 'ai_edge_litert'};"
+        "from shadercache.planner.preparing import prepare; prepare(read_model(sys.argv[1]));"
+        "heavy = {'onnx', 'google', 'tensorflow', 'ai_edge_litert'};"
         "print(early, [name for name in heavy if name in sys.modules])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, path], text=True)

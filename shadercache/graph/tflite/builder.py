@@ -5,13 +5,13 @@ to run, but fusion cannot see through one, so a value keeps the order that it wa
 something needs the other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from shadercache.graph import building
 from shadercache.graph.model import Array, DType, Node
 from shadercache.graph.onnx_tensors import code_of
 from shadercache.graph.tflite.tensors import FLOAT, Quantisation, Tensor
@@ -40,15 +40,13 @@ def channels_first(rank: int) -> tuple[int, ...]:
     return (0, rank - 1, *range(1, rank - 1))
 
 
-class Builder:
-    def __init__(self, reserved: set[str]) -> None:
-        self.nodes: list[Node] = []
-        self.constants: dict[str, Array] = {}
+class Builder(building.Builder):
+    def __init__(self, taken: Iterable[str]) -> None:
+        super().__init__(taken)
         self.label = ""
         """What messages call the nodes that are added next."""
         self.zero_padded: dict[str, tuple[Value, Array]] = {}
         """What these values were padded from, and by how much before and after each axis."""
-        self._new_names = (f"%{number}" for number in count() if f"%{number}" not in reserved)
         self._transposed: dict[tuple[str, tuple[int, ...]], str] = {}
         self._stored: dict[tuple[str, Tensor], str] = {}
 
@@ -58,7 +56,7 @@ class Builder:
 
     def several(self, op: str, results: int, *operands: Operand, **attributes: Any) -> list[str]:
         inputs = tuple(map(self.name_of, operands))
-        outputs = [next(self._new_names) for _ in range(results)]
+        outputs = [self.fresh(op) for _ in range(results)]
         self.nodes.append(Node(op, inputs, tuple(outputs), attributes, self.label))
         return outputs
 
@@ -69,8 +67,7 @@ class Builder:
             return self.in_order(operand, ())
         if not isinstance(operand, np.ndarray):
             operand = np.array(operand, FLOAT if isinstance(operand, float) else np.int64)
-        self.constants[name := next(self._new_names)] = operand
-        return name
+        return self.constant(operand)
 
     def in_order(self, value: Value, order: tuple[int, ...]) -> str:
         if value.order == order:

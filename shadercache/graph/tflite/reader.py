@@ -40,7 +40,7 @@ class _Reader:
     def __init__(self, file: File) -> None:
         self._file = file
         self._names = _distinct_names([*file.inputs, *file.outputs])
-        self._g = Builder(set(self._names.values()))
+        self._g = Builder(self._names.values())
         self._values: dict[Tensor, Value] = {}
 
     def graph(self, name: str, digest: str) -> Graph:
@@ -60,7 +60,7 @@ class _Reader:
         for tensor in (tensor for tensor in outputs if tensor not in inputs):
             g.label = tensor.name
             if tensor.obstacle and tensor not in self._values:
-                stored = g(f"tflite output with {tensor.obstacle}")
+                stored = g(f"tflite.output with {tensor.obstacle}")
             else:
                 value = self._value(tensor)
                 stored = g.name_of(replace(value, name=g.to_stored(value.name, tensor)))
