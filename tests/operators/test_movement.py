@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from hypothesis import assume
 
 from tests.operators.building import Input, op
 from tests.operators.comparing import assert_matches, onnx_reference, onnx_runtime
@@ -120,12 +119,11 @@ def test_a_shape_computed_from_an_input_reshapes_it_and_is_data_too(backend, dra
 def test_pad_adds_and_removes_in_every_mode(backend, draw):
     shape, dtype = draw.shape(1), draw.choice(*TYPES[:4])
     axes, mode = draw.axes(len(shape)), draw.choice("constant", "edge", "reflect", "wrap")
-    assume(mode != "reflect" or all(shape[axis] > 1 for axis in axes))
     least = -1 if mode == "constant" and min(shape) > 2 else 0
-    pads = [draw.integer(least, 6) for _ in axes * 2]
+    pads = [draw.integer(least, shape[axis] - 1 if mode == "reflect" else 6) for axis in axes * 2]
     value = draw.choice(draw.operand((), dtype, 0, 100), None)
     y = op.Pad(draw.tensor(shape, dtype, 0, 100), pads, value, axes, mode=mode)
-    # ONNX Runtime does not pad by more than the size, and the reference does not remove.
+    # ONNX Runtime does not wrap by more than the size, and the reference does not remove.
     assert_matches(backend, y, reference=onnx_runtime if least else onnx_reference)
 
 
