@@ -32,13 +32,8 @@ def _unary(name, low, high, settings, n):
 
 def _binary(name, dtype, n):
     x = image(n)
-    others = (
-        floats(4),
-        floats(6, 1, 4),
-        0.75,
-        n.input(floats(8, 1)),
-        n.input(floats(2, 6, 8, 4, high=3)),
-    )
+    others = [floats(4), floats(6, 1, 4), 0.75]
+    others += [n.input(floats(8, 1)), n.input(floats(2, 6, 8, 4, high=3))]
     return [n(name, *pair, dtype=dtype) for y in others for pair in ((x, y), (y, x))]
 
 

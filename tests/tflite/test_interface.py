@@ -60,7 +60,8 @@ def test_a_file_that_states_no_shapes_but_its_inputs_gives_the_same_answer(backe
     n = Network()
     x = image(n)
     means = n("MEAN", x, ints(0, 1), options("Reducer"))
-    y = conv(n, n("RELU", n("ADD", x, means)), floats(3, 2, 2, 4))
+    scaled = n("MUL", x, n("DEQUANTIZE", floats(4).astype(np.float16)))
+    y = conv(n, n("RELU", n("ADD", scaled, means)), floats(3, 2, 2, 4))
     assert_as_litert(n.packed(y), n.feed, backend)
 
 

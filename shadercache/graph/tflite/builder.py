@@ -29,7 +29,7 @@ class Value:
 
     @property
     def rank(self) -> int:
-        return len(self.order or self.tensor.shape)
+        return len(self.order or self.tensor.shape) if self.constant is None else self.constant.ndim
 
 
 Operand: TypeAlias = Value | str | Array | float | Sequence[int] | None

@@ -51,8 +51,7 @@ class Builtin:
         offered = {**operator.options, "outputs": operator.outputs, "result": operator.outputs[0]}
         parameters = self._signature.parameters
         keywords = {key: value for key, value in offered.items() if key in parameters}
-        required = self._signature.bind(g, *operands, **keywords).arguments
-        for name, given in required.items():
+        for name, given in self._signature.bind(g, *operands, **keywords).arguments.items():
             absent = None in given if isinstance(given, tuple) else given is None
             if absent and parameters[name].default is not None:
                 raise ValueError(f"it lacks its input {name!r}")

@@ -16,7 +16,7 @@ END = 2**31 - 1
 def reshape(
     g: Builder, x: Value, shape: Value | None = None, *, new_shape: Array | None = None
 ) -> str:
-    if shape and (shape.rank == 1 or new_shape is None):
+    if shape and (shape.rank == 1 or shape.constant is None or new_shape is None):
         return g("Reshape", x, g.integers(shape), allowzero=1)
     if new_shape is None:
         raise ValueError("it has no shape")
