@@ -24,6 +24,8 @@ __all__ = [
     "InputError",
     "Model",
     "ModelError",
+    "Outputs",
+    "Progress",
     "ShaderCacheError",
     "UnsupportedModelError",
     "devices",
@@ -35,17 +37,22 @@ if TYPE_CHECKING:
     from shadercache.backends import devices
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
-    from shadercache.runtime.loading import load, precompile
+    from shadercache.runtime.engine import Outputs
+    from shadercache.runtime.loading import load
     from shadercache.runtime.model import Model
+    from shadercache.runtime.opening import Progress
+    from shadercache.runtime.precompiling import precompile
 else:
     # Imported on first use, so that `import shadercache` is instant.
     _HOMES = {
         "CompileReport": "compiler",
         "Device": "device",
         "Model": "runtime.model",
+        "Outputs": "runtime.engine",
+        "Progress": "runtime.opening",
         "devices": "backends",
         "load": "runtime.loading",
-        "precompile": "runtime.loading",
+        "precompile": "runtime.precompiling",
     }
 
     def __getattr__(name):

@@ -19,7 +19,8 @@ from shadercache.device import Device
 
 DriverFiles = Mapping[str, bytes]
 
-_MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
+PREFIX = "shadercache-"
+MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
 _LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
 
 
@@ -63,7 +64,7 @@ class DriverFolder:
     def put(self, files: DriverFiles) -> None:
         """Offer files to the driver. One that cannot be written costs only a compile."""
         for name, content in files.items():
-            if self._files and _MESA_FILE.fullmatch(name):
+            if self._files and MESA_FILE.fullmatch(name):
                 path = self._files / name
                 try:
                     path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +76,7 @@ class DriverFolder:
 
     def take(self) -> dict[str, bytes]:
         """Remove and return every file, once the driver has finished writing."""
-        _wait_for_mesa_to_write()
+        wait_for_mesa()
         paths = self._paths()
         files = {name: path.read_bytes() for name, path in paths.items()}
         _delete(paths.values())
@@ -92,7 +93,7 @@ class DriverFolder:
     def _paths(self) -> dict[str, Path]:
         paths = self._files.glob("??/*") if self._files else ()
         named = ((f"{path.parent.name}/{path.name}", path) for path in paths)
-        return {name: path for name, path in named if _MESA_FILE.fullmatch(name)}
+        return {name: path for name, path in named if MESA_FILE.fullmatch(name)}
 
 
 def _delete(paths: Iterable[Path]) -> None:
@@ -110,7 +111,7 @@ def is_capturable(device: Device) -> bool:
 def driver_folder(backend: str) -> DriverFolder:
     """Each backend has its own: two builds of Mesa that share a folder crash each other."""
     try:
-        root = Path(tempfile.mkdtemp(prefix=f"shadercache-{backend}-"))
+        root = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{backend}-"))
     except OSError:
         return DriverFolder(None)
     atexit.register(_remove, root, os.getpid())
@@ -119,11 +120,11 @@ def driver_folder(backend: str) -> DriverFolder:
 
 def _remove(root: Path, owner: int) -> None:
     if os.getpid() == owner:  # a forked child inherits the exit handler, not the folder
-        _wait_for_mesa_to_write()
+        wait_for_mesa()
         shutil.rmtree(root, ignore_errors=True)
 
 
-def _wait_for_mesa_to_write() -> None:
+def wait_for_mesa() -> None:
     """Mesa writes from threads of low priority, and has no call that waits for them."""
     deadline = time.monotonic() + _LONGEST_WRITE_SECONDS
     while _mesa_is_writing() and time.monotonic() < deadline:

@@ -12,8 +12,11 @@ from shadercache.errors import DeviceError
 
 _PLATFORM_DEVICE = 0x313F
 _OPENGL_API = 0x30A2
-# The major version, the minor version and the core profile, then the end of the list.
-_OPENGL_4_3 = (0x3098, 4, 0x30FB, 3, 0x30FD, 1, 0x3038)
+# The major version, the minor version and the core profile.
+_OPENGL_4_3 = (0x3098, 4, 0x30FB, 3, 0x30FD, 1)
+# Only a context that asks for this is told when the driver resets the GPU.
+_REPORT_RESETS = (0x31BD, 0x31BF)
+_END = 0x3038
 _MOST_DEVICES = 64
 
 
@@ -35,12 +38,14 @@ class Context:
         create = _function("eglCreateContext", pointer, *[pointer] * 4)
         make_current = _function("eglMakeCurrent", c_uint, *[pointer] * 4)
 
-        attributes = (c_int * len(_OPENGL_4_3))(*_OPENGL_4_3)
+        def create_with(*attributes: int) -> Any:
+            return create(display, None, None, (c_int * (len(attributes) + 1))(*attributes, _END))
+
         if not (
             (display := get_display(_PLATFORM_DEVICE, device, None))
             and initialise(display, None, None)
             and bind_api(_OPENGL_API)
-            and (context := create(display, None, None, attributes))
+            and (context := create_with(*_OPENGL_4_3, *_REPORT_RESETS) or create_with(*_OPENGL_4_3))
             and make_current(display, None, None, context)
         ):
             code = _function("eglGetError", c_int)()

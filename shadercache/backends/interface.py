@@ -55,6 +55,7 @@ class Backend(ABC):
         self.identity = identity
         self.limits = limits
         self.opening_files: Mapping[str, bytes] = {}  # what the driver compiled for itself
+        self.is_lost = False
         self._programs: dict[Shader, Any] = {}
         self._live: set[Buffer] = set()
         # All recordings share one arena, and fill it as they run, so bindings can be reused.
@@ -67,7 +68,7 @@ class Backend(ABC):
 
         `linked` is what `linked_form` gave on such a device, and spares the driver the text.
         """
-        self._exclusively(self._build, shader, linked)
+        self._call(self._build, shader, linked)
 
     def linked_form(self, shader: Shader) -> bytes | None:
         """A built program as its API exports it, if it can. It may hold no machine code."""
@@ -80,20 +81,21 @@ class Backend(ABC):
                 f"cannot allocate {nbytes:,} bytes on {self.device.name}: "
                 f"a buffer holds from 1 to {self.limits.binding_bytes:,}"
             )
-        buffer = Buffer(nbytes, self._exclusively(self._create_buffer, nbytes))
+        buffer = Buffer(nbytes, self._call(self._create_buffer, nbytes))
         self._live.add(buffer)
         return buffer
 
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
         """Fill a buffer from its start, with no more than a piece of `data` in memory twice."""
-        self._exclusively(self._write, buffer, data.data)
+        self._call(self._write, buffer, data.data)
 
     def release(self, buffer: Buffer) -> None:
-        self._exclusively(self._release, buffer)
+        if not self.is_lost:
+            self._exclusively(self._release, buffer)
 
     def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
         """Prepare launches, each of which may depend on the earlier ones. It never compiles."""
-        return self._exclusively(self._record, launches)
+        return self._call(self._record, launches)
 
     def discard(self, recording: Recording) -> None:
         """Free what a recording holds on the device."""
@@ -107,7 +109,25 @@ class Backend(ABC):
     ) -> list[bytearray]:
         """Upload `writes`, replay, and return the first so many bytes of each of `reads`."""
         uploads = [(buffer, data.data) for buffer, data in writes]
-        return self._exclusively(self._run, recording, uploads, reads)
+        return self._call(self._run, recording, uploads, reads)
+
+    def _call(self, action: Callable[..., T], *arguments: Any) -> T:
+        """A device counts as lost if, after a failure, it cannot even return one word."""
+        if not self.is_lost:
+            try:
+                return self._exclusively(action, *arguments)
+            except DeviceError:
+                if not self._live or self._responds():
+                    raise
+                self.is_lost = True
+        raise DeviceError(f"{self.device.name} was lost; load the model again")
+
+    def _responds(self) -> bool:
+        try:
+            self._exclusively(self._submit, [], [(self._arena, 4)])
+        except DeviceError:
+            return False
+        return True
 
     def _build(self, shader: Shader, linked: bytes | None) -> None:
         if shader in self._programs:

@@ -4,7 +4,6 @@ import importlib
 import threading
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal
 
 from shadercache.backends.driver_folder import driver_folder
@@ -32,6 +31,9 @@ class _Survey:
     problem: str = "its driver reports no device"
 
 
+_surveys: dict[str, _Survey] = {}
+
+
 def devices() -> list[Device]:
     """Every usable device, in the order in which `backend="auto"` prefers them."""
     with _lock:
@@ -47,6 +49,9 @@ def open_backend(
     who knows that wgpu has no hardware here.
     """
     with _lock:
+        for lost in [each.device for each in _open.values() if each.is_lost]:
+            del _open[lost]
+            _surveys.pop(lost.backend, None)  # An adapter opens only once.
         adapter = _choose(backends_for(backend, device), device, opengl_first)
         if adapter.device not in _open:
             folder = driver_folder(adapter.device.backend)
@@ -107,8 +112,13 @@ def _adapters(backend: str, software: bool) -> list[Adapter]:
     return [a for a in _survey(backend).adapters if a.device.software == software]
 
 
-@cache
 def _survey(backend: str) -> _Survey:
+    if backend not in _surveys:
+        _surveys[backend] = _search(backend)
+    return _surveys[backend]
+
+
+def _search(backend: str) -> _Survey:
     try:
         with driver_folder(backend).attached():
             found: list[Adapter] = importlib.import_module(_MODULES[backend]).adapters()

@@ -72,6 +72,11 @@ class WebGpuBackend(Backend):
         self._lock = threading.RLock()
         self._errors: list[str] = []
         self._on_error = structs.OnError(lambda _, __, text: self._note_error(text))
+        self._losses: list[str] = []
+        # Without this callback, wgpu aborts the process when the device is lost.
+        self._on_loss = structs.OnError(
+            lambda _, __, why: self._losses.append(structs.text_of(why))
+        )
         self._mappings: list[int] = []
         # A callback written in Python would swallow the Ctrl-C that came during the wait for it.
         self._on_mapped = structs.BufferMapCallbackInfo(
@@ -94,6 +99,8 @@ class WebGpuBackend(Backend):
         replies: list[tuple[int | None, str]] = []
         descriptor = structs.DeviceDescriptor(requiredLimits=pointer(limits))
         descriptor.uncapturedErrorCallbackInfo.callback = self._on_error
+        descriptor.deviceLostCallbackInfo.mode = wgpu.CallbackMode_AllowProcessEvents
+        descriptor.deviceLostCallbackInfo.callback = self._on_loss
         on_reply = structs.RequestDeviceCallbackInfo(
             mode=wgpu.CallbackMode_AllowProcessEvents,
             callback=structs.OnDevice(lambda _, d, why: replies.append((d, structs.text_of(why)))),
@@ -249,8 +256,9 @@ class WebGpuBackend(Backend):
 
     def _raise_any_error(self, attempt: str) -> None:
         """wgpu reports a failure through a callback, and returns an invalid object."""
-        if self._errors:
-            raise DeviceError(f"{self.device.name} failed to {attempt}: {self._take_errors()}")
+        if self._losses or self._errors:
+            cause = self._losses[0] if self._losses else self._take_errors()
+            raise DeviceError(f"{self.device.name} failed to {attempt}: {cause}")
 
 
 def _encode(encoder: c_void_p, steps: Sequence[Any]) -> None:

@@ -51,13 +51,17 @@ Limits = _struct(
 UncapturedErrorCallbackInfo = _struct(
     "UncapturedErrorCallbackInfo", **_CHAINED, callback=OnError, **_USER_DATA
 )
+DeviceLostCallbackInfo = _struct(
+    "DeviceLostCallbackInfo", **_CHAINED, mode=c_uint32, callback=OnError, **_USER_DATA
+)
 DeviceDescriptor = _struct(
     "DeviceDescriptor",
     **_LABELLED,
     requiredFeatureCount=c_size_t,
     requiredFeatures=POINTER(c_uint32),
     requiredLimits=POINTER(Limits),
-    _queue_and_loss=c_void_p * 8,
+    _queue=c_void_p * 3,
+    deviceLostCallbackInfo=DeviceLostCallbackInfo,
     uncapturedErrorCallbackInfo=UncapturedErrorCallbackInfo,
 )
 RequestDeviceCallbackInfo = _struct(

@@ -36,9 +36,11 @@ def precompile(
     """Compile programs into the cache, for every input shape."""
     if everything == bool(models):
         raise typer.BadParameter("give either model files or --all")
-    from shadercache.runtime import loading
+    from shadercache.runtime import precompiling
 
-    compile_ahead = partial(loading.precompile, models) if models else loading.precompile_catalogue
+    compile_ahead = (
+        partial(precompiling.precompile, models) if models else precompiling.precompile_catalogue
+    )
     report = compile_ahead(backend=backend, device=device, cache_dir=cache_dir, workers=workers)
     if json:
         print_json({"compiled": report.compiled, "cached": report.cached, **asdict(report)})

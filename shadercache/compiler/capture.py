@@ -5,6 +5,7 @@ import zlib
 from dataclasses import dataclass
 
 from shadercache.backends import Backend, DriverFiles, driver_folder, is_capturable
+from shadercache.backends.host_folder import host_folder
 from shadercache.device import Shader
 
 
@@ -34,13 +35,13 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     # The driver would run whatever linked program it was given, so the name says which it is.
     linked_name = f"linked/{zlib.crc32(shader.wgsl.encode()):08x}"
     linked = machine_code.pop(linked_name, None)
+    if _is_started_by_host(backend):
+        return _build_for_host(backend, shader, machine_code, linked)
     folder.put(machine_code)
     started = time.perf_counter()
     backend.build(shader, linked)
     seconds = time.perf_counter() - started
     files = folder.take()
-    if is_out_of_reach(backend):
-        return Build(None, hit=False, seconds=seconds)
     if not is_capturable(backend.device):
         # All that can be known is whether this driver's own cache has seen the program.
         return Build({}, hit=offered is not None, seconds=seconds)
@@ -51,7 +52,24 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     return Build(files, hit=False, seconds=seconds)
 
 
+def _build_for_host(
+    backend: Backend, shader: Shader, machine_code: DriverFiles, linked: bytes | None
+) -> Build:
+    """A hit can be told, but a new file may be the host's, so only workers capture."""
+    if folder := host_folder():
+        folder.put(machine_code)
+    before = folder.state() if folder else None
+    started = time.perf_counter()
+    backend.build(shader, linked)
+    seconds = time.perf_counter() - started
+    return Build(None, bool(machine_code and folder and folder.state() == before), seconds)
+
+
 def is_out_of_reach(backend: Backend) -> bool:
-    """Whether the driver ignores our folder, so that nothing can be restored or verified."""
+    """Whether the driver reads no folder that we can fill, so that nothing can be restored."""
+    return _is_started_by_host(backend) and host_folder() is None
+
+
+def _is_started_by_host(backend: Backend) -> bool:
     device = backend.device
     return is_capturable(device) and not driver_folder(device.backend).serves(device)

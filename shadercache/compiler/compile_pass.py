@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,8 +136,16 @@ class CompilePass:
             self._delegate(misses)
         return tuple(self._ordered[shader].program for shader in shaders)
 
-    def collect(self) -> list[Arrival]:
-        """Get all that was ordered into the cache, and onto the device if it is here."""
+    def interrupt(self) -> None:
+        """Kill the workers. Any thread may call this."""
+        if self._pool:
+            self._pool.abort()
+
+    def collect(self, on_arrival: Callable[[int, int], None] | None = None) -> list[Arrival]:
+        """Get all that was ordered into the cache, and onto the device if it is here.
+
+        `on_arrival` is told how many programs have arrived, and how many will.
+        """
         arrivals = {}
         misses = sum(map(self._is_miss, self._ordered.values()))
         with progress_bar(misses, wanted=self._request.progress) as advance:
@@ -145,6 +153,8 @@ class CompilePass:
                 arrivals[arrival.program] = arrival
                 if arrival.origin == "compiled":
                     advance()
+                if on_arrival:
+                    on_arrival(len(arrivals), len(self._ordered))
 
         compiled = [arrival for arrival in arrivals.values() if arrival.origin == "compiled"]
         hits = count(list(arrivals.values())).from_disk

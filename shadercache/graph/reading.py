@@ -31,32 +31,43 @@ _LOOKALIKES = {
 
 
 def read_model(model: ModelSource) -> Graph:
+    source, name = locate(model)
+    if isinstance(source, Path):
+        return _read(_file_bytes(source), name, source.parent)
+    return _read(source, name, None)
+
+
+def locate(model: ModelSource) -> tuple[Path | bytes, str]:
+    """The model's file or content, and what to call it."""
     if isinstance(model, str | os.PathLike):
-        path = Path(model)
-        return _read(_file_bytes(path), path.name, path.parent)
+        return Path(model), Path(model).name
     if isinstance(model, bytes | bytearray | memoryview):
-        return _read(bytes(model), "<bytes>", None)
+        return bytes(model), "<bytes>"
     if type(model).__name__ == "ModelProto":
-        return _read(model.SerializeToString(), model.graph.name or "<model>", None)
+        return model.SerializeToString(), model.graph.name or "<model>"
     raise ModelError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
 
 
-def _file_bytes(path: Path) -> bytes:
+def is_tflite(source: Path | bytes) -> bool:
+    start = _file_bytes(source, _MARK.stop) if isinstance(source, Path) else source
+    return start[_MARK] == _TFLITE_MARK
+
+
+def _file_bytes(path: Path, count: int = -1) -> bytes:
     try:
-        if path.stat().st_size >= _PROTOBUF_LIMIT:
-            with path.open("rb") as file:
-                if file.read(_MARK.stop)[_MARK] != _TFLITE_MARK:
-                    raise ModelError(
-                        f"{str(path)!r} is not a TFLite model, "
-                        "and not an ONNX model: those are smaller than 2 GiB"
-                    )
-        return path.read_bytes()
+        if count < 0 and path.stat().st_size >= _PROTOBUF_LIMIT and not is_tflite(path):
+            raise ModelError(
+                f"{str(path)!r} is not a TFLite model, "
+                "and not an ONNX model: those are smaller than 2 GiB"
+            )
+        with path.open("rb") as file:
+            return file.read(count)
     except OSError as error:
         raise ModelError(f"cannot read the model {str(path)!r}: {error.strerror}") from error
 
 
 def _read(content: bytes, name: str, folder: Path | None) -> Graph:
-    if content[_MARK] == _TFLITE_MARK:
+    if is_tflite(content):
         from shadercache.graph.tflite import read_tflite
 
         return read_tflite(content, name)

@@ -1,64 +1,105 @@
-"""A loaded model."""
+"""A model, which may still be loading."""
 
+from __future__ import annotations
+
+import logging
 import threading
 import weakref
-from typing import Self
+from collections.abc import Generator
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
 
-from shadercache.backends import Backend
-from shadercache.compiler import LoadStats, ProgramInfo
-from shadercache.device import Device
-from shadercache.errors import ShaderCacheError
-from shadercache.graph import Array, TensorInfo
-from shadercache.planner import PreparedGraph
-from shadercache.runtime.executor import Executor
-from shadercache.runtime.inputs import Inputs, checked_inputs
+from shadercache.errors import DeviceError, ShaderCacheError
+from shadercache.runtime.opening import Opening
+
+if TYPE_CHECKING:
+    from shadercache.compiler import LoadStats, ProgramInfo
+    from shadercache.device import Device
+    from shadercache.graph import TensorInfo
+    from shadercache.runtime.engine import Engine, Outputs
+    from shadercache.runtime.inputs import Inputs
 
 
 class Model:
-    """A model whose programs are all machine code in this process. `load` makes one.
+    """`load` makes one.
 
-    Attributes:
-        inputs, outputs: The name, type and shape of each.
-        programs: Every program that the model can launch, at any input shape.
-        stats: How those programs arrived.
-        device: Where the model runs.
+    While it loads in the background, whatever needs the model waits, or turns to the fallback if
+    there is one. `ready`, `close` and `repr` never wait.
     """
 
-    def __init__(
-        self,
-        prepared: PreparedGraph,
-        backend: Backend,
-        programs: tuple[ProgramInfo, ...],
-        stats: LoadStats,
-    ) -> None:
-        self.inputs: tuple[TensorInfo, ...] = prepared.graph.inputs
-        self.outputs: tuple[TensorInfo, ...] = prepared.graph.outputs
-        self.programs = programs
-        self.stats = stats
-        self.device: Device = backend.device
-        self._name = prepared.graph.name
-        self._fixed_inputs = prepared.graph.fixed_inputs
-        self._lock = threading.Lock()
-        self._executor = Executor(prepared, backend)
-        self._release = weakref.finalize(self, self._executor.close)
-        self._release.atexit = False
+    def __init__(self, wanted: Opening, fallback: Opening | None = None) -> None:
+        self._wanted, self._fallback = wanted, fallback
+        self._warned = threading.Lock()
+        self._close = weakref.finalize(self, _close_all, wanted, fallback)
+        self._close.atexit = False
 
-    def run(self, inputs: Inputs) -> dict[str, Array]:
+    @property
+    def ready(self) -> bool:
+        """Whether `run` would answer at once from the device that was asked for."""
+        engine = self._wanted.engine
+        return engine is not None and not engine.is_lost and not self._wanted.is_closed
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait until loading ends or `timeout` seconds pass, and return `ready`.
+
+        Raises why loading failed, unless the fallback covers that.
+        """
+        if wait([self._wanted.future], timeout).done:
+            self._engine()
+        return self.ready
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        import asyncio
+
+        async def loaded() -> Self:
+            with suppress(Exception):  # `wait` knows whether it counts
+                await asyncio.wrap_future(self._wanted.future)
+            self.wait()
+            return self
+
+        return loaded().__await__()
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._engine().inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._engine().outputs
+
+    @property
+    def programs(self) -> tuple[ProgramInfo, ...]:
+        """Every program that the model can launch, at any input shape."""
+        return self._engine().programs
+
+    @property
+    def stats(self) -> LoadStats:
+        """How its programs arrived."""
+        return self._engine().stats
+
+    @property
+    def device(self) -> Device:
+        """Where `run` would compute now."""
+        return self._engine().device
+
+    def run(self, inputs: Inputs) -> Outputs:
         """Compute the outputs. This never compiles, and is safe from several threads.
 
         Args:
             inputs: An array for each input's name, or a bare array if there is one input.
         """
-        arrays = checked_inputs(inputs, self.inputs, self._fixed_inputs)
-        with self._lock:
-            if not self._release.alive:
-                raise ShaderCacheError(f"the model {self._name!r} is closed; load it again")
-            return self._executor.run(arrays)
+        engine = self._engine()
+        try:
+            return engine.run(inputs)
+        except DeviceError:
+            if (successor := self._engine()) is engine:
+                raise
+            return successor.run(inputs)
 
     def close(self) -> None:
-        """Free the model's memory on the device. Its programs stay, for later loads."""
-        with self._lock:
-            self._release()
+        """Stop loading, and free the model's memory. Its programs stay, for later loads."""
+        self._close()
 
     def __enter__(self) -> Self:
         return self
@@ -67,4 +108,33 @@ class Model:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Model {self._name!r} on {self.device.name} through {self.device.backend}>"
+        if engine := self._wanted.engine or (self._fallback and self._fallback.engine):
+            device = engine.device
+            return f"<Model {engine.name!r} on {device.name} through {device.backend}>"
+        return f"<Model that {'did not load' if self._wanted.future.done() else 'is loading'}>"
+
+    def _engine(self) -> Engine:
+        future = self._wanted.future
+        if self._fallback is None:
+            return future.result()
+        standby = self._fallback.future.result()
+        if not future.done() or (self._wanted.is_closed and future.exception()):
+            return standby
+        try:
+            engine = future.result()
+        except ShaderCacheError as error:
+            problem = str(error)
+        else:
+            if not engine.is_lost:
+                return engine
+            problem = f"{engine.device.name} was lost"
+        if self._warned.acquire(blocking=False):
+            logging.getLogger("shadercache").warning(
+                "%r runs on the CPU: %s", standby.name, problem
+            )
+        return standby
+
+
+def _close_all(*openings: Opening | None) -> None:
+    for opening in filter(None, openings):
+        opening.close()

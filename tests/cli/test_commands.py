@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import shadercache as sc
-from shadercache.runtime import loading
+from shadercache.runtime import precompiling
 
 COMMANDS = ("demo", "precompile", "check", "run", "ls", "stats", "clear")
 
@@ -60,7 +60,7 @@ def test_precompile_all_hands_its_options_to_the_catalogue(cli, monkeypatch):
         asked.update(options)
         return sc.CompileReport(sc.Device("wgpu", "a GPU", "its driver", False), 1.0, ())
 
-    monkeypatch.setattr(loading, "precompile_catalogue", precompile_catalogue)
+    monkeypatch.setattr(precompiling, "precompile_catalogue", precompile_catalogue)
     outcome = cli("precompile", "--all", "--backend=wgpu", "--workers=3", "--cache-dir=elsewhere")
     assert outcome.status == 0
     assert asked == {

@@ -15,7 +15,7 @@ from shadercache.compiler.resident import open_resident
 from shadercache.device import class_of
 from shadercache.errors import CacheMissError
 from shadercache.programs import catalogue
-from shadercache.runtime.loading import precompile_catalogue
+from shadercache.runtime.precompiling import precompile_catalogue
 from tests.backends.fresh_process import fresh
 from tests.backends.tiny_shaders import ADD, scaling
 from tests.compiler.witness import Witness
@@ -138,9 +138,10 @@ def _start_after_the_host(folder):
     return provide("moderngl", folder, [ADD])[0].origin, context.error
 
 
-def test_no_hit_is_claimed_when_the_host_started_the_driver(tmp_path):
+def test_no_hit_is_claimed_when_the_host_started_the_driver_without_a_cache(tmp_path):
     provide("moderngl", tmp_path, [ADD], workers=1, here=False)
-    assert fresh(_start_after_the_host, tmp_path) == ["compiled", "GL_NO_ERROR"]
+    outcome = fresh(_start_after_the_host, tmp_path, MESA_SHADER_CACHE_DISABLE="true")
+    assert outcome == ["compiled", "GL_NO_ERROR"]
     assert fresh(_start, "moderngl", tmp_path, ["add"], 0)["origins"] == ["disk"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shadercache.runtime.loading import precompile_catalogue
+from shadercache.runtime.precompiling import precompile_catalogue
 from tests.backends.fresh_process import fresh
 from tests.conformance import operator_table
 from tests.conformance.suite import RECORD, cases, refusal

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import shadercache as sc
-from shadercache.runtime.loading import precompile_catalogue
+from shadercache.runtime.precompiling import precompile_catalogue
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,18 @@
+"""Imports the optional dependencies."""
+
+from importlib import import_module
+from typing import Any
+
+from shadercache.errors import DeviceError
+
+_PACKAGES = {"cpu": "onnxruntime ai-edge-litert"}
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise DeviceError(
+            f"this needs {error.name}, which comes with shadercache's extra {extra!r}; "
+            f"run `pip install {_PACKAGES[extra]}`"
+        ) from error

@@ -1,0 +1,22 @@
+"""Opens a model on the CPU, through ONNX Runtime or LiteRT. This happens only when asked for."""
+
+from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph import ModelSource, read_model
+from shadercache.graph.reading import is_tflite, locate
+from shadercache.runtime.engine import Engine
+
+
+def open_cpu(model: ModelSource) -> Engine:
+    source, name = locate(model)
+    try:
+        if is_tflite(source):
+            from shadercache.runtime.cpu_tflite import LiteRtEngine
+
+            return LiteRtEngine(source, name)
+        from shadercache.runtime.cpu_onnx import OnnxRuntimeEngine
+
+        return OnnxRuntimeEngine(source, name)
+    except ModelError as refusal:
+        # Our own reader says better what is wrong with a file, if anything is.
+        read_model(model)
+        raise UnsupportedModelError(str(refusal)) from refusal

@@ -1,0 +1,74 @@
+"""An ONNX model on ONNX Runtime's CPU provider."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadercache.device import Device
+from shadercache.errors import InputError, ModelError, UnsupportedModelError
+from shadercache.extras import import_extra
+from shadercache.graph import Array, TensorInfo
+from shadercache.runtime.engine import Engine
+
+_PROVIDER = "CPUExecutionProvider"
+_ONLY_FATAL = 4
+_TYPE_NAMES = {"float": "float32", "double": "float64"}
+
+
+def real_onnxruntime() -> Any:
+    return import_extra("onnxruntime", "cpu")
+
+
+class OnnxRuntimeEngine(Engine):
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        super().__init__()
+        runtime = real_onnxruntime()
+        # Its exceptions have no common base.
+        self._failures = tuple(
+            each
+            for each in vars(runtime.capi.onnxruntime_pybind11_state).values()
+            if isinstance(each, type) and issubclass(each, Exception)
+        )
+        options = runtime.SessionOptions()
+        options.log_severity_level = _ONLY_FATAL
+        # Idle threads would spin on the cores that compile for the GPU.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = runtime.InferenceSession(
+                source, options, [_PROVIDER], enable_fallback=0
+            )
+        except self._failures as error:
+            raise ModelError(f"ONNX Runtime cannot load {name!r}: {error}") from error
+        self.name = name
+        self.device = Device("cpu", _PROVIDER, f"ONNX Runtime {runtime.__version__}", software=True)
+        self.inputs = tuple(map(_tensor_info, self._session.get_inputs()))
+        self.outputs = tuple(map(_tensor_info, self._session.get_outputs()))
+        self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
+
+    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        try:
+            results = self._session.run(None, arrays)
+        except self._failures as error:
+            raise InputError(f"ONNX Runtime cannot run {self.name!r}: {error}") from error
+        # An output that is also an input comes back as a view of the caller's array.
+        own = [
+            y.copy() if any(np.may_share_memory(x, y) for x in arrays.values()) else y
+            for y in results
+        ]
+        return {info.name: y for info, y in zip(self.outputs, own, strict=True)}
+
+    def _release(self) -> None:
+        del self._session
+
+
+def _tensor_info(value: Any) -> TensorInfo:
+    element = value.type.removeprefix("tensor(").removesuffix(")")
+    try:
+        dtype = np.dtype(_TYPE_NAMES.get(element, element))
+    except TypeError:
+        raise UnsupportedModelError(f"{value.name!r} is a {value.type}, not an array") from None
+    # It reports a scalar and an unknown rank alike, and checks the rank itself.
+    shape = tuple(None if isinstance(axis, int) and axis < 0 else axis for axis in value.shape)
+    return TensorInfo(value.name, dtype, shape or None)

@@ -1,0 +1,61 @@
+"""A TFLite model on LiteRT, which hands what it can to XNNPACK."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadercache.device import Device
+from shadercache.errors import InputError, ModelError
+from shadercache.extras import import_extra
+from shadercache.graph import Array, TensorInfo
+from shadercache.runtime.engine import Engine
+from shadercache.runtime.settings import usable_cores
+
+
+class LiteRtEngine(Engine):
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        super().__init__()
+        version = import_extra("ai_edge_litert", "cpu").__version__
+        interpreter = import_extra("ai_edge_litert.interpreter", "cpu").Interpreter
+        given = (
+            {"model_path": str(source)} if isinstance(source, Path) else {"model_content": source}
+        )
+        try:
+            self._interpreter = interpreter(**given, num_threads=usable_cores())
+            self._interpreter.allocate_tensors()
+        except (RuntimeError, ValueError) as error:
+            raise ModelError(f"LiteRT cannot load {name!r}: {error}") from error
+        self.name = name
+        self.device = Device("cpu", "XNNPACK", f"LiteRT {version}", software=True)
+        self._taken = self._interpreter.get_input_details()
+        self._given = self._interpreter.get_output_details()
+        self.inputs = tuple(map(_tensor_info, self._taken))
+        self.outputs = tuple(map(_tensor_info, self._given))
+        self._shapes = [tuple(each["shape"]) for each in self._taken]
+
+    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        interpreter = self._interpreter
+        pairs = [(each["index"], arrays[each["name"]]) for each in self._taken]
+        try:
+            if (shapes := [x.shape for _, x in pairs]) != self._shapes:
+                self._shapes = []
+                for index, x in pairs:
+                    interpreter.resize_tensor_input(index, x.shape)
+                interpreter.allocate_tensors()
+                self._shapes = shapes
+            for index, x in pairs:
+                interpreter.set_tensor(index, x)
+            interpreter.invoke()
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"LiteRT cannot run {self.name!r}: {error}") from error
+        return {each["name"]: interpreter.get_tensor(each["index"]) for each in self._given}
+
+    def _release(self) -> None:
+        del self._interpreter
+
+
+def _tensor_info(details: Mapping[str, Any]) -> TensorInfo:
+    shape = tuple(None if axis < 0 else int(axis) for axis in details["shape_signature"])
+    return TensorInfo(details["name"], np.dtype(details["dtype"]), shape)

@@ -1,0 +1,48 @@
+"""Opens a model on a GPU: look up, compile what is missing, restore, upload."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from shadercache.backends import in_background
+from shadercache.cache import CacheDir, Store, resolve_folder
+from shadercache.compiler import Request
+from shadercache.compiler.compile_pass import CompilePass, count
+from shadercache.runtime.settings import mention_software
+
+if TYPE_CHECKING:
+    from shadercache.graph import ModelSource
+    from shadercache.runtime.gpu_engine import GpuEngine
+    from shadercache.runtime.opening import Opening
+
+
+def open_gpu(
+    model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, opening: Opening
+) -> GpuEngine:
+    with (
+        Store(resolve_folder(cache_dir), optional=True) as store,
+        CompilePass(store, request, here=True, may_compile=may_compile) as compiler,
+        opening.interrupting(compiler.interrupt),
+    ):
+        # Imported late, so that the device and the workers start meanwhile.
+        from shadercache.runtime.gpu_engine import GpuEngine
+        from shadercache.runtime.preparation import obtain
+
+        needs = obtain(store, compiler, model)
+        mention_software(request, compiler.device)
+        opening.report("compiling", 0, len(needs.shaders))
+        programs = compiler.order(needs.shaders, needs.programs)
+        # While the workers compile, the weights are packed, uploaded and stored.
+        needs = needs.packed()
+        storing = in_background(needs.store_graph, store)
+        engine = GpuEngine(needs.prepared, compiler.backend, programs)
+        try:
+            engine.stats = count(compiler.collect(partial(opening.report, "compiling")))
+            store.put_manifest(needs.manifest(programs))
+        except BaseException:
+            engine.close()
+            raise
+        finally:
+            storing.result()
+    return engine

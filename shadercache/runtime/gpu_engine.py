@@ -1,0 +1,33 @@
+"""A model whose programs are all machine code in this process."""
+
+from collections.abc import Mapping
+
+from shadercache.backends import Backend
+from shadercache.compiler import ProgramInfo
+from shadercache.graph import Array
+from shadercache.planner import PreparedGraph
+from shadercache.runtime.engine import Engine
+from shadercache.runtime.executor import Executor
+
+
+class GpuEngine(Engine):
+    def __init__(
+        self, prepared: PreparedGraph, backend: Backend, programs: tuple[ProgramInfo, ...]
+    ) -> None:
+        super().__init__()
+        graph = prepared.graph
+        self.name, self.device, self.programs = graph.name, backend.device, programs
+        self.inputs, self.outputs = graph.inputs, graph.outputs
+        self.fixed_inputs = graph.fixed_inputs
+        self._backend = backend
+        self._executor = Executor(prepared, backend)
+
+    @property
+    def is_lost(self) -> bool:
+        return self._backend.is_lost
+
+    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        return self._executor.run(arrays)
+
+    def _release(self) -> None:
+        self._executor.close()

@@ -1,0 +1,94 @@
+"""An engine that is open, or on its way."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from shadercache.errors import ShaderCacheError
+
+if TYPE_CHECKING:
+    from shadercache.runtime.engine import Engine
+
+
+Stage = Literal["reading", "compiling", "ready"]
+
+
+class Progress(NamedTuple):
+    """`done` of the model's `total` programs are machine code. Both are 0 while it is read."""
+
+    stage: Stage
+    done: int
+    total: int
+
+
+class Opening:
+    def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
+        self._on_progress = on_progress
+        self.future: Future[Engine] = Future()
+        self.future.set_running_or_notify_cancel()  # A cancelled `await` must not cancel it.
+        self._lock = threading.RLock()
+        self._interrupts: list[Callable[[], None]] = []
+        self.is_closed = False
+
+    @property
+    def engine(self) -> Engine | None:
+        """Without waiting."""
+        future = self.future
+        return future.result() if future.done() and not future.exception() else None
+
+    def carry_out(self, open_engine: Callable[[Opening], Engine]) -> None:
+        """Open the engine on this thread, and keep the outcome, unless `close` comes first."""
+        try:
+            with ExitStack() as unless_wanted:
+                self.report("reading")
+                engine = open_engine(self)
+                unless_wanted.callback(engine.close)
+                self.report("ready", len(engine.programs), len(engine.programs))
+                with self._lock:
+                    if not self.is_closed:
+                        self.future.set_result(engine)
+                        unless_wanted.pop_all()
+        except Exception as error:  # noqa: BLE001 - raised again by whoever waits
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        with self._lock:
+            if not self.future.done():
+                self.future.set_exception(error)
+
+    def report(self, stage: Stage, done: int = 0, total: int = 0) -> None:
+        """Tell the caller how far loading is. This is also where a `close` takes effect."""
+        if self.is_closed:
+            raise _closed_error()
+        if self._on_progress:
+            self._on_progress(Progress(stage, done, total))
+
+    @contextmanager
+    def interrupting(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Within this block, `close` calls `interrupt`."""
+        with self._lock:
+            if self.is_closed:
+                raise _closed_error()
+            self._interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._interrupts.remove(interrupt)
+
+    def close(self) -> None:
+        with self._lock:
+            self.is_closed = True
+            self._fail(_closed_error())
+            for interrupt in self._interrupts:
+                interrupt()
+        if engine := self.engine:
+            engine.close()
+
+
+def _closed_error() -> ShaderCacheError:
+    return ShaderCacheError("the model is closed; load it again")

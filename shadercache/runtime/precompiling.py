@@ -1,0 +1,93 @@
+"""`precompile`. The planner is imported late, so that the workers start meanwhile."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from shadercache.backends import BackendChoice
+from shadercache.cache import CacheDir, Manifest, Store, resolve_folder
+from shadercache.compiler import CompileReport, Request
+from shadercache.compiler.compile_pass import CompilePass
+from shadercache.device import Device, class_of
+from shadercache.runtime.settings import mention_software, resolve_request
+
+if TYPE_CHECKING:
+    from shadercache.graph import ModelSource
+
+
+def precompile(
+    models: ModelSource | Iterable[ModelSource],
+    *,
+    backend: BackendChoice | None = None,
+    device: Device | str | None = None,
+    cache_dir: CacheDir = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> CompileReport:
+    """Fill the cache for one model or several, so that `load` compiles nothing.
+
+    It needs no inputs and no shapes. Unless `workers` is 0, only worker processes open a device,
+    so the caller may fork afterwards. The arguments are those of `load`, but an unusable cache
+    folder raises `CacheError`.
+    """
+    request = resolve_request(backend, device, workers, progress)
+    return _compile_ahead(request, cache_dir, partial(_order_models, _as_list(models)))
+
+
+def precompile_catalogue(
+    *,
+    backend: BackendChoice | None = None,
+    device: Device | str | None = None,
+    cache_dir: CacheDir = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> CompileReport:
+    """Like `precompile`, for every program that any supported model can need on this device."""
+    request = resolve_request(backend, device, workers, progress)
+    return _compile_ahead(request, cache_dir, _order_catalogue)
+
+
+def _compile_ahead(
+    request: Request, cache_dir: CacheDir, order: Callable[[Store, CompilePass], list[Manifest]]
+) -> CompileReport:
+    started = time.perf_counter()
+    with (
+        Store(resolve_folder(cache_dir)) as store,
+        CompilePass(store, request, here=False) as compiler,
+    ):
+        manifests = order(store, compiler)
+        device = compiler.device
+        mention_software(request, device)
+        reports = tuple(arrival.report(device) for arrival in compiler.collect())
+        for manifest in manifests:
+            store.put_manifest(manifest)
+    return CompileReport(device, time.perf_counter() - started, reports)
+
+
+def _order_models(models: list[ModelSource], store: Store, compiler: CompilePass) -> list[Manifest]:
+    from shadercache.runtime.preparation import obtain
+
+    def order(model: ModelSource) -> Manifest:
+        """Only one model's weights are in memory at a time."""
+        needs = obtain(store, compiler, model)
+        programs = compiler.order(needs.shaders, needs.programs)
+        needs.store_graph(store)
+        return needs.manifest(programs)
+
+    return [order(model) for model in models]
+
+
+def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
+    from shadercache.programs import catalogue
+
+    compiler.order(catalogue(class_of(compiler.device)))
+    return []
+
+
+def _as_list(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:
+    if isinstance(models, str | bytes | bytearray) or not isinstance(models, Iterable):
+        return [models]
+    return list(models)
