@@ -5,12 +5,17 @@ from dataclasses import asdict
 import pytest
 
 import shadercache as sc
-from bench.models import MODELS
+from bench.models import MODELS, gpt2, minilm, piper
 from tests.backends.fresh_process import fresh
 
 pytestmark = pytest.mark.slow
 
-FETCHERS = [model.fetch for model in MODELS.values()]
+FETCHERS = [
+    *(model.fetch for model in MODELS.values()),
+    gpt2.fetch,
+    minilm.fetch_quantised,
+    piper.fetch,
+]
 
 
 def _load_each(paths, backend, cache_dir):
