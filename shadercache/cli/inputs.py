@@ -3,8 +3,10 @@
 import math
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Self, TypeVar
 
 import numpy as np
@@ -113,36 +115,65 @@ def _named_axes(inputs: Sequence[TensorInfo], shapes: Mapping[str, Shape]) -> di
     return {
         axis: extent
         for info in inputs
-        for axis, extent in zip(info.shape or (), shapes.get(info.name, ()), strict=False)
-        if isinstance(axis, str) and axis != "?"
+        for axis, extent in zip(_declared(info), shapes.get(info.name, ()), strict=False)
+        if isinstance(axis, str)
     }
 
 
-def _extents(info: TensorInfo, axes: Mapping[str, int]) -> list[int | None]:
-    declared = (None, None) if info.shape is None else info.shape
-    return [axes.get(axis) if isinstance(axis, str) else axis for axis in declared]
+def _declared(info: TensorInfo) -> tuple[int | str | None, ...]:
+    """An input of unknown rank is taken for a matrix, and an axis called "?" has no name."""
+    if info.shape is None:
+        return (None, None)
+    return tuple(None if axis == "?" else axis for axis in info.shape)
 
 
 def _settle(info: TensorInfo, axes: Mapping[str, int]) -> Shape | None:
-    return None if None in _extents(info, axes) else _example(info, axes)
+    known = all(isinstance(axis, int) or axis in axes for axis in _declared(info))
+    return _example(info, axes) if known else None
 
 
 def _example(info: TensorInfo, axes: Mapping[str, int]) -> Shape:
-    """An open first axis is taken for the batch."""
-    return tuple(
-        (_EXAMPLE_EXTENT if position else 1) if extent is None else extent
-        for position, extent in enumerate(_extents(info, axes))
-    )
+    def size(position: int, axis: int | str | None) -> int:
+        if isinstance(axis, int):
+            return axis
+        if axis and axis in axes:
+            return axes[axis]
+        if re.fullmatch(r"past\w*", axis or ""):  # a key-value cache, which starts empty
+            return 0
+        return _EXAMPLE_EXTENT if position else 1  # the first axis is taken for the batch
+
+    return tuple(starmap(size, enumerate(_declared(info))))
 
 
 def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> str:
-    lines = ["the model leaves some sizes open:"]
-    arguments = []
+    alike = defaultdict(list)
+    choices: dict[str, Shape] = {}
     for info in inputs:
-        declared = "any shape" if info.shape is None else format_shape(info.shape)
-        lines.append(f"  {info.name!r}: {declared}")
-        arguments += ["--shape", f"{info.name}={format_shape(_example(info, axes))}"]
-    return "\n".join([*lines, "Choose them, for example by adding:", f"  {shlex.join(arguments)}"])
+        alike["any shape" if info.shape is None else format_shape(info.shape)].append(info.name)
+        declared, example = _declared(info), _example(info, axes)
+        if None in declared:
+            choices[info.name] = example
+            continue
+        for axis, size in zip(declared, example, strict=True):
+            if isinstance(axis, str) and axis not in axes:
+                choices.setdefault(axis, (size,))
+    lines = [
+        f"  {shape} for {first!r}" + f" and {len(others)} more" * bool(others)
+        for shape, (first, *others) in alike.items()
+    ]
+    options = shlex.join(
+        word
+        for name, size in choices.items()
+        for word in ("--shape", f"{name}={format_shape(size)}")
+    )
+    return "\n".join(
+        [
+            "the model leaves some sizes open:",
+            *lines,
+            "Choose them, for example with:",
+            f"  {options}",
+        ]
+    )
 
 
 def _random_array(info: TensorInfo, shape: Shape, generator: np.random.Generator) -> Array:

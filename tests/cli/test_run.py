@@ -58,11 +58,22 @@ def test_an_axis_has_one_size_in_all_the_inputs_that_name_it(run, sentences):
     assert outcome.json["outputs"][0]["min"] == 7  # Nothing is masked.
 
 
-def test_open_axes_are_an_error_that_suggests_options_which_work(run, sentences):
-    refusal = run(sentences)
+@pytest.mark.parametrize(
+    ("declared", "suggested"),
+    [
+        (("batch", "past + 1"), [1, 64]),
+        (("batch", 2, "past_length"), [1, 2, 0]),
+        ((None, 3, "?", "width"), [1, 3, 64, 64]),
+    ],
+)
+def test_open_axes_are_an_error_that_suggests_options_which_work(run, declared, suggested):
+    a, b = (Input(np.float32(0), name, declared) for name in "ab")
+    onnx.save(typed_model(op.Add(a, b)), "model.onnx")
+    refusal = run("model.onnx")
     assert refusal.status == 2
-    assert "batch,length" in refusal.stderr
-    assert run(sentences, *shlex.split(refusal.stderr.splitlines()[-1])).status == 0
+    assert "for 'a' and 1 more" in refusal.stderr
+    options = shlex.split(refusal.stderr.splitlines()[-1])
+    assert input_shapes(run("model.onnx", *options, "--json")) == [suggested] * 2
 
 
 def test_figures_that_are_not_finite_leave_the_json_valid(run, model):
