@@ -11,7 +11,7 @@ from shadercache.graph.views import is_taken, is_unreached
 
 # Folding may make this many elements, and so many for each that the model has. Whatever is left
 # runs on the device, which refuses a tensor that is too large before it allocates anything.
-_ALLOWANCE, _ALLOWANCE_PER_ELEMENT = 2**24, 16
+_ALLOWANCE, _ALLOWANCE_PER_ELEMENT = 2**22, 16
 # A branch must see a weight as the constant that it is. Smaller constants wait behind their
 # `Switch`, because the branch that is not taken often makes no sense of them.
 _SMALLEST_WEIGHT = 64

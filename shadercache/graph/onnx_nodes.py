@@ -58,9 +58,9 @@ class NodeReader:
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._size_of_call = cache(lambda key, depth: self._size(self._functions[key].node, depth))
 
-    def read_graph(self, graph: "GraphProto", opset: int) -> None:
+    def read_graph(self, graph: "GraphProto", opset: int, lifted: Mapping[int, memoryview]) -> None:
         self._size(graph.node, depth=0)
-        self._graph(graph, _Scope(opset))
+        self._graph(graph, _Scope(opset), lifted)
 
     def read_call(self, call: Node, function: "FunctionProto") -> None:
         defaults = self.attributes(function.attribute_proto)
@@ -101,11 +101,12 @@ class NodeReader:
         check_node_count(size)
         return size
 
-    def _graph(self, graph: "GraphProto", scope: _Scope) -> None:
+    def _graph(self, graph: "GraphProto", scope: _Scope, lifted: Mapping[int, memoryview]) -> None:
         if graph.sparse_initializer:
             raise UnsupportedModelError("the model has sparse initialisers; store them densely")
-        for tensor in graph.initializer:
-            self._built.constants[scope.resolve(text(tensor.name))] = self._tensors.read(tensor)
+        for position, tensor in enumerate(graph.initializer):
+            value = self._tensors.read(tensor, lifted.get(position))
+            self._built.constants[scope.resolve(text(tensor.name))] = value
         for node in graph.node:
             self._node(node, scope)
 
@@ -154,7 +155,7 @@ class NodeReader:
 
         names = (*(tensor.name for tensor in graph.initializer), *_outputs(graph.node))
         scope = replace(outer, resolve=self._with_locals(names, from_outside))
-        self._graph(graph, scope)
+        self._graph(graph, scope, {})
         return [scope.resolve(output.name) for output in graph.output]
 
     def _with_locals(

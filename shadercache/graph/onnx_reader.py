@@ -1,6 +1,7 @@
 """From an ONNX model's protobuf message to a graph."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,14 @@ if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
 
 
-def read_onnx(message: "ModelProto", content: bytes, name: str, folder: Path | None) -> Graph:
+def read_onnx(
+    message: "ModelProto",
+    lifted: Mapping[int, memoryview],
+    content: bytes,
+    name: str,
+    folder: Path | None,
+) -> Graph:
+    """`lifted` holds the bytes that some of the message's initialisers lack, by position."""
     graph = message.graph
     check_node_count(len(graph.node))
     if not graph.output:
@@ -30,7 +38,9 @@ def read_onnx(message: "ModelProto", content: bytes, name: str, folder: Path | N
     tensors = TensorReader(folder, digest.update)
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
-    NodeReader(built, tensors, message.functions).read_graph(graph, opset_of(message.opset_import))
+    NodeReader(built, tensors, message.functions).read_graph(
+        graph, opset_of(message.opset_import), lifted
+    )
     nodes = in_order(built.nodes, {*built.constants, *input_names}, [y.name for y in outputs])
     return Graph(
         name,

@@ -61,7 +61,7 @@ class TensorReader:
         self._on_external = on_external
         self.files: set[str] = set()
 
-    def read(self, tensor: "TensorProto") -> Array:
+    def read(self, tensor: "TensorProto", lifted: memoryview | None = None) -> Array:
         owner = f"the tensor {tensor.name!r}"
         dtype = dtype_of(tensor.data_type, owner)
         shape = tuple(tensor.dims)
@@ -71,8 +71,11 @@ class TensorReader:
                 f"{owner} has the shape {shape}, and the limits are {MOST_ELEMENTS:,} elements "
                 f"and {HIGHEST_RANK} axes"
             )
+        content: bytes | memoryview
         if tensor.data_location == _EXTERNAL:
             content = self._external(tensor, owner, nbytes)
+        elif lifted is not None:
+            content = lifted
         elif tensor.HasField("raw_data"):
             content = tensor.raw_data
         else:

@@ -8,6 +8,7 @@ from shadercache.errors import ModelError
 from shadercache.graph.model import Graph
 from shadercache.graph.onnx_reader import read_onnx
 from shadercache.graph.onnx_schema import parse_model
+from shadercache.graph.onnx_wire import lift_weights
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -71,10 +72,11 @@ def _read(content: bytes, name: str, folder: Path | None) -> Graph:
         from shadercache.graph.tflite import read_tflite
 
         return read_tflite(content, name)
-    message = parse_model(content)
+    rest, weights = lift_weights(content)
+    message = parse_model(rest)
     if message is None:
         raise ModelError(f"{name!r} is not a readable ONNX or TFLite model: {_describe(content)}")
-    return read_onnx(message, content, name, folder)
+    return read_onnx(message, weights, content, name, folder)
 
 
 def _describe(content: bytes) -> str:
