@@ -9,6 +9,12 @@ Backend = Annotated[
     Literal["auto", "wgpu", "moderngl"] | None,
     Option(metavar="NAME", help="auto, wgpu or moderngl. Default: $SHADERCACHE_BACKEND, or auto."),
 ]
+BackendOrCpu = Annotated[
+    Literal["auto", "wgpu", "moderngl", "cpu"] | None,
+    Option(
+        metavar="NAME", help="auto, wgpu, moderngl or cpu. Default: $SHADERCACHE_BACKEND, or auto."
+    ),
+]
 DeviceName = Annotated[
     str | None,
     Option(

@@ -9,7 +9,15 @@ import typer
 
 import shadercache as sc
 from shadercache.cli.formats import format_device, format_seconds, format_shape, format_table
-from shadercache.cli.options import Backend, CacheDir, DeviceName, InputFiles, Json, Shapes, Workers
+from shadercache.cli.options import (
+    BackendOrCpu,
+    CacheDir,
+    DeviceName,
+    InputFiles,
+    Json,
+    Shapes,
+    Workers,
+)
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ def run(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUT.npz", help="Save the outputs.")
     ] = None,
-    backend: Backend = None,
+    backend: BackendOrCpu = None,
     device: DeviceName = None,
     cache_dir: CacheDir = None,
     workers: Workers = None,

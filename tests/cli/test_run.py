@@ -40,6 +40,12 @@ def test_it_reads_inputs_and_saves_outputs(run, model, given, monkeypatch):
     np.testing.assert_array_equal(np.load("results")["y0"], 2 * ROWS)
 
 
+def test_it_runs_on_the_cpu_when_asked(run, model):
+    np.save("rows.npy", ROWS)
+    report = run(model, "-i", "rows.npy", "--backend=cpu", "--json").json
+    assert (report["device"]["backend"], report["outputs"][0]["max"]) == ("cpu", 10)
+
+
 def test_random_inputs_are_the_same_each_time(run, model):
     first, second = (run(model, "--shape=9,3", "--json").json["outputs"] for _ in range(2))
     assert first == second
