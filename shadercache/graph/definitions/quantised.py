@@ -26,7 +26,7 @@ def _along(g: Builder, factors: str | None, x: str, axis: int, block_size: int =
 @definition("QuantizeLinear")
 def quantize(
     g: Builder,
-    x: Value,
+    x: str,
     scale: Value,
     zero: Value | None = None,
     *,

@@ -5,6 +5,7 @@ from shadercache.planner.operators import (  # noqa: F401
     convolution,
     einsum,
     elementwise,
+    fourier,
     generation,
     grid_sample,
     indexing,
@@ -17,6 +18,7 @@ from shadercache.planner.operators import (  # noqa: F401
     reduction,
     resize,
     rotary,
+    suppression,
 )
 from shadercache.planner.operators.registry import OPERATORS, Operator
 

@@ -1,7 +1,7 @@
 """Kernels that work along a line of elements of any type, one element at a time."""
 
 from shadercache.programs.kernel import Kernel
-from shadercache.programs.kernels.parts import ELEMENT_TYPE, FAULTS
+from shadercache.programs.kernels.parts import ELEMENT_TYPE, FAULTS, FLOATS
 from shadercache.uniforms import I32, IVEC4
 from shadercache.uniforms.strides import WALK
 
@@ -30,4 +30,12 @@ MERGE = Kernel(
     writes={"y": "i32"},
     reads={"x": "u32", "runs": "i32"},
     scalars=WALK | dict.fromkeys(("kind", "largest", "extent", "stride", "span", "k"), I32),
+)
+
+SUPPRESS = Kernel(
+    "suppress",
+    body=["divide", "walk", "suppress"],
+    writes={"kept": "u32"},
+    reads={"boxes": FLOATS, "order": "i32", "threshold": "f32"},
+    scalars=WALK | dict.fromkeys(("centred", "first", "end", "ranks"), I32),
 )
