@@ -15,6 +15,7 @@ from bench.lab import Lab
 from bench.mesa import driver_variables
 from bench.models import MODELS, RealModel, model_at
 from bench.parts.arithmetic import arithmetic
+from bench.parts.background import background
 from bench.parts.catalogue import catalogue
 from bench.parts.commands import commands
 from bench.parts.compiles import compiles
@@ -28,7 +29,7 @@ from bench.survey import survey
 
 _DEFAULT_MODELS = ("selfie", "resnet18", "minilm", "ocr-detection")
 _MODEL_PARTS = ("speed", "compiles", "arithmetic")
-_PARTS = (*_MODEL_PARTS, "commands", "catalogue", "growth", "memory")
+_PARTS = (*_MODEL_PARTS, "background", "commands", "catalogue", "growth", "memory")
 
 
 def main() -> int:
@@ -61,6 +62,7 @@ def _comparisons(lab: Lab, options: argparse.Namespace, backend: str) -> Sequenc
         "speed": speed(lab, models, backend),
         "compiles": compiles(lab, models),
         "arithmetic": arithmetic(lab, models),
+        "background": background(lab, models),
         "commands": commands(lab),
         "catalogue": catalogue(lab),
         "growth": growth(lab, backend),

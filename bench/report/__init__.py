@@ -13,6 +13,7 @@ _TABLES = {
     "programs": figures.programs,
     "speed targets": targets.speed_targets,
     "compile targets": targets.compile_targets,
+    "background targets": targets.background_targets,
     "other targets": targets.other_targets,
     "failures": figures.failures,
 }

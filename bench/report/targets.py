@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bench.parts.background import CPU_ALONE, FALLBACK
 from bench.parts.catalogue import ONE, TWO, WHOLE
 from bench.parts.commands import BASELINE
 from bench.probes.sides import BACKENDS, NCNN, WEBGPU
@@ -13,6 +14,8 @@ _MOST_PROGRAMS = {"selfie": 10, "selfie-landscape": 10, "resnet18": 8, "minilm":
 _MOST_IN_CATALOGUE = 200
 _LEAST_SPEED_UP = 1.6
 _MOST_MEMORY_GROWTH = 1.1
+_LONGEST_PAUSE_MS = 50
+_MOST_FALLBACK_START = 1.5
 _COMMANDS = {"--help": 1.5, "ls": 3.0, "stats": 3.0}
 
 
@@ -98,6 +101,26 @@ def compile_targets(results: Results) -> Table:
     files = ["Files in a warm `load`", "Files in `run`", "Files for the control"]
     header = ["Model", "Backend", "Shapes", "Programs", "Pairs served", *files]
     return Table("Programs, of those allowed, and files that the driver wrote.", header, rows, 2)
+
+
+def background_targets(results: Results) -> Table:
+    subjects = results.subjects("background")
+
+    def figures(side: str, name: str) -> list[float | None]:
+        return [results.medians("background", subject, side).get(name) for subject in subjects]
+
+    rows: list[list[Cell]] = [
+        [title, backend, f"{_LONGEST_PAUSE_MS}"]
+        + [_at_most(time, _LONGEST_PAUSE_MS, ".0f") for time in figures(backend, name)]
+        for name, title in (("return", "`load` returns, ms"), ("stall", "Longest stall, ms"))
+        for backend in BACKENDS
+    ]
+    starts = list(map(quotient, figures(FALLBACK, "start"), figures(CPU_ALONE, "start")))
+    rows.append(
+        _row(f"First result, `{FALLBACK}` / `{CPU_ALONE}`", "auto", _MOST_FALLBACK_START, starts)
+    )
+    header = ["Figure", "Backend", "At most", *subjects]
+    return Table("A cold load beside a 60 Hz loop.", header, rows if subjects else [], labels=3)
 
 
 def other_targets(results: Results) -> Table:

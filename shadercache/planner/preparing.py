@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph import Array, Graph
+from shadercache.graph.bounds import narrow_bounds
 from shadercache.graph.folding import fold_constants
 from shadercache.graph.fusion import fuse
 from shadercache.graph.idioms import recognise_idioms
@@ -27,6 +28,7 @@ def prepare(graph: Graph) -> PreparedGraph:
     def is_float(name: str) -> bool:
         return dtypes.get(name) in FLOATS and name not in on_host
 
+    graph = narrow_bounds(graph, on_host)
     with np.errstate(all="ignore"):
         graph = fuse(recognise_idioms(graph, is_float), is_float)
     graph, packers = _with_packed_weights(split_large_weights(graph))

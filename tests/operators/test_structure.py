@@ -181,3 +181,26 @@ def test_noise_is_normal_and_new_on_each_run_unless_it_has_a_seed(backend):
     np.testing.assert_allclose(np.corrcoef(draws), np.eye(4), atol=0.02)
     assert len(set(first["seeded"])) == 9
     np.testing.assert_array_equal(first["seeded"], second["seeded"])
+
+
+def test_a_bound_that_cannot_win_may_need_64_bits(backend):
+    text = """
+    g (int64[N] x) => (int64[N] y) <int64 low = {-3}, int64 high = {9223372036854775807}> {
+        clipped = Clip (x, low, high)
+        y = Min (clipped, high)
+    }
+    """
+    assert_runs_alike(backend, text, {"x": np.array([-(2**31), 0, 2**31 - 1])})
+
+
+def test_whole_powers_of_integers_are_exact_even_with_a_float_exponent(backend):
+    text = "g (int64[N] x, float[N] p) => (int64[N] y) { y = Pow (x, p) }"
+    assert_runs_alike(backend, text, {"x": np.array([3, -7, 10]), "p": np.float32([19, 11, 0.5])})
+
+
+def test_a_mean_of_integers_whose_sum_would_wrap_is_refused(backend):
+    text = "g (int32[N] x) => (int32[1] y) { y = ReduceMean (x) }"
+    with sc.load(parser.parse_model(HEADER + text), backend=backend) as model:
+        assert model.run([-7, 2])["y"].tolist() == [-2]
+        with pytest.raises(sc.InputError, match="32 bits"):
+            model.run([2**31 - 1] * 2)

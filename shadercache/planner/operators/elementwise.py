@@ -109,13 +109,20 @@ def _power_type(base: DType, exponent: DType) -> DType:
 def _power_programs(use: Use) -> Iterator[Program]:
     if len(set(use.dtypes)) > 1:
         yield from CAST
-    yield program_for("Pow", _power_type(*use.dtypes))
+    yield program_for("Pow", dtype := _power_type(*use.dtypes))
+    if dtype == FLOAT and use.dtypes[0] != FLOAT:
+        yield from (program_for("Pow", INT64), *programs_for(FLOAT, "Floor", "Equal", "Where"))
 
 
 @operator("Pow", _power_programs, types=NUMBERS, one_type=False)
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     dtype = _power_type(base.dtype, exponent.dtype)
-    return cast(apply("Pow", cast(base, dtype), cast(exponent, dtype)), base.dtype)
+    y = cast(apply("Pow", cast(base, dtype), cast(exponent, dtype)), base.dtype)
+    if dtype != FLOAT or base.dtype == FLOAT:
+        return y
+    # A float has too few digits for an integer's whole powers.
+    whole = apply("Equal", apply("Floor", exponent), exponent)
+    return where(whole, power(base, cast(where(whole, exponent, 0), INT64)), y)
 
 
 @operator("Mod", using("Mod"), types=NUMBERS)

@@ -6,13 +6,14 @@ from functools import partial
 
 from shadercache.graph.model import Array, DType
 from shadercache.graph.views import Numbers, axis_in, reduced_axes
-from shadercache.planner.elements import ALL_TYPES, FLOAT, FLOATS, NUMBERS
-from shadercache.planner.launches.elementwise import add, apply, div, mul, programs_for, sub
+from shadercache.planner.elements import ALL_TYPES, FLOAT, FLOATS, INT64, NUMBERS
+from shadercache.planner.launches.elementwise import add, apply, cast, div, mul, programs_for, sub
 from shadercache.planner.launches.reduce import reduce
 from shadercache.planner.launches.scan import fold, scan
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
+from shadercache.programs.kernels.elementwise import CAST
 from shadercache.programs.kernels.lines import SCAN
 from shadercache.programs.kernels.reductions import REDUCE
 
@@ -27,9 +28,10 @@ def reducing(*ops: str) -> Callable[[Use], Iterable[Program]]:
 
     def programs(use: Use) -> Iterable[Program]:
         dtype = use.dtypes[0]
-        integer_mean = use.node.op == "ReduceMean" and dtype not in FLOATS
         yield from REDUCE if dtype in FLOATS else SCAN
-        yield from programs_for(dtype, *ops, *["Div"] * integer_mean)
+        yield from programs_for(dtype, *ops)
+        if use.node.op == "ReduceMean" and dtype not in FLOATS:
+            yield from (*CAST, *programs_for(INT64, "Div"))
 
     return programs
 
@@ -40,8 +42,9 @@ def over(op: str, x: Tensor, axes: Axes) -> Tensor:
         return x
     if x.dtype in FLOATS:
         return reduce(op, x, axes)
-    if op == "Mean":
-        return div(fold("Sum", x, axes), math.prod(x.shape[axis] for axis in axes))
+    if op == "Mean":  # As int64, a sum that is too large is a fault instead of wrapping.
+        total = fold("Sum", cast(x, INT64), axes)
+        return cast(div(total, math.prod(x.shape[axis] for axis in axes)), x.dtype)
     return fold(op, x, axes)
 
 

@@ -1,0 +1,32 @@
+"""Brings into 32 bits the int64 bounds by which exporters say "no bound"."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+import numpy as np
+
+from shadercache.graph.building import Builder
+from shadercache.graph.model import Graph
+
+_LOWER, _UPPER = {"min": np.iinfo(np.int32).min}, {"max": np.iinfo(np.int32).max}
+# By operator and input. Data on the device fits 32 bits, so a bound beyond them never wins.
+_HARMLESS = {
+    ("Clip", 1): _LOWER,
+    ("Clip", 2): _UPPER,
+    ("Max", 1): _LOWER,
+    ("Min", 1): _UPPER,
+}
+
+
+def narrow_bounds(graph: Graph, on_host: Set[str]) -> Graph:
+    if not any((node.op, 1) in _HARMLESS for node in graph.nodes):
+        return graph
+    built = Builder.rewriting(graph)
+    for node in graph.nodes:
+        inputs = list(node.inputs)
+        for position, name in enumerate(inputs if node.outputs[0] not in on_host else ()):
+            side, bound = _HARMLESS.get((node.op, position)), graph.constants.get(name)
+            if side and bound is not None and bound.dtype == np.int64:
+                inputs[position] = built.constant(bound.clip(**side), name)
+        built.nodes.append(replace(node, inputs=tuple(inputs)))
+    return built.rewritten(graph)
