@@ -1,5 +1,6 @@
 """Run neural networks on the GPU with no first-run freeze."""
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,9 @@ __all__ = [
     "load",
     "precompile",
 ]
+
+# Without a handler, Python would print warnings for an application that has set up no logging.
+logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 if TYPE_CHECKING:
     from shadercache.backends import devices

@@ -12,7 +12,11 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise DeviceError(
-            f"this needs {error.name}, which comes with shadercache's extra {extra!r}; "
-            f"run `pip install {_PACKAGES[extra]}`"
-        ) from error
+        raise missing_extra(error.name or module, extra) from error
+
+
+def missing_extra(module: str, extra: str) -> DeviceError:
+    return DeviceError(
+        f"this needs {module}, which comes with shadercache's extra {extra!r}; "
+        f"run `pip install {_PACKAGES[extra]}`"
+    )

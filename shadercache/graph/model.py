@@ -45,6 +45,19 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Metadata:
+    """What a file says about itself. It changes no result."""
+
+    producer: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_name: str = ""
+    graph_description: str = ""
+    version: int | None = None
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Graph:
     name: str
     digest: str
@@ -58,3 +71,4 @@ class Graph:
     """The external data that was read, relative to the model's folder."""
     fixed_inputs: tuple[str, ...] = ()
     """The constants that the file also lists as inputs."""
+    metadata: Metadata = Metadata()

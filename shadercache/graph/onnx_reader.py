@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.building import Builder
 from shadercache.graph.limits import check_node_count
-from shadercache.graph.model import Graph, TensorInfo
+from shadercache.graph.model import Graph, Metadata, TensorInfo
 from shadercache.graph.onnx_nodes import NodeReader, opset_of
 from shadercache.graph.onnx_tensors import TensorReader, dtype_of, text
 from shadercache.graph.ordering import in_order
@@ -51,7 +51,25 @@ def read_onnx(
         built.constants,
         files=tuple(sorted(tensors.files)),
         fixed_inputs=tuple(value.name for value in graph.input if value.name in initialised),
+        metadata=_metadata(message),
     )
+
+
+def _metadata(message: "ModelProto") -> Metadata:
+    return Metadata(
+        producer=_prose(message.producer_name),
+        domain=_prose(message.domain),
+        description=_prose(message.doc_string),
+        graph_name=_prose(message.graph.name),
+        graph_description=_prose(message.graph.doc_string),
+        version=message.model_version if message.HasField("model_version") else None,
+        properties={_prose(each.key): _prose(each.value) for each in message.metadata_props},
+    )
+
+
+def _prose(field: str | bytes) -> str:
+    """A description in another encoding is no reason to refuse a model."""
+    return field.decode(errors="replace") if isinstance(field, bytes) else field
 
 
 def _tensor_info(value: "ValueInfoProto") -> TensorInfo:

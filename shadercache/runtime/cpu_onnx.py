@@ -1,24 +1,61 @@
 """An ONNX model on ONNX Runtime's CPU provider."""
 
+import sys
+import threading
 from collections.abc import Mapping
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from shadercache.device import Device
 from shadercache.errors import InputError, ModelError, UnsupportedModelError
-from shadercache.extras import import_extra
+from shadercache.extras import import_extra, missing_extra
 from shadercache.graph import Array, TensorInfo
+from shadercache.graph.model import Metadata
 from shadercache.runtime.engine import Engine
 
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 
+_importing = threading.Lock()
+
 
 def real_onnxruntime() -> Any:
-    return import_extra("onnxruntime", "cpu")
+    """Even after `shadercache.onnxruntime.install()` has taken its name."""
+    found = import_extra("onnxruntime", "cpu")
+    if found.__name__ == "onnxruntime":
+        return found
+    with _importing:
+        return _import_displaced()
+
+
+@cache
+def _import_displaced() -> Any:
+    """The name is never given back, even briefly: another thread might import it just then."""
+    spec = PathFinder.find_spec("onnxruntime")
+    if spec is None:
+        raise missing_extra("onnxruntime", "cpu")
+    # The package imports all that it offers from this one, which is then found by its full name.
+    if "onnxruntime.capi" not in sys.modules:
+        inner = PathFinder.find_spec("onnxruntime.capi", spec.submodule_search_locations)
+        assert inner
+        sys.modules[inner.name] = _executed(inner)
+    package: Any = _executed(spec)
+    package.capi = sys.modules["onnxruntime.capi"]
+    return package
+
+
+def _executed(spec: ModuleSpec) -> ModuleType:
+    module = module_from_spec(spec)
+    assert spec.loader
+    spec.loader.exec_module(module)
+    return module
 
 
 class OnnxRuntimeEngine(Engine):
@@ -46,6 +83,7 @@ class OnnxRuntimeEngine(Engine):
         self.inputs = tuple(map(_tensor_info, self._session.get_inputs()))
         self.outputs = tuple(map(_tensor_info, self._session.get_outputs()))
         self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
+        self.metadata = _metadata(self._session.get_modelmeta())
 
     def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
         try:
@@ -61,6 +99,18 @@ class OnnxRuntimeEngine(Engine):
 
     def _release(self) -> None:
         del self._session
+
+
+def _metadata(given: Any) -> Metadata:
+    return Metadata(
+        producer=given.producer_name,
+        domain=given.domain,
+        description=given.description,
+        graph_name=given.graph_name,
+        graph_description=given.graph_description,
+        version=given.version,
+        properties=given.custom_metadata_map,
+    )
 
 
 def _tensor_info(value: Any) -> TensorInfo:

@@ -8,6 +8,7 @@ from shadercache.compiler.records import LoadStats, ProgramInfo
 from shadercache.device import Device
 from shadercache.errors import ShaderCacheError
 from shadercache.graph import Array, TensorInfo
+from shadercache.graph.model import Metadata
 from shadercache.runtime.inputs import Inputs, checked_inputs
 
 
@@ -27,6 +28,7 @@ class Engine(ABC):
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     fixed_inputs: tuple[str, ...] = ()
+    metadata = Metadata()
     programs: tuple[ProgramInfo, ...] = ()
     stats = LoadStats()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -45,4 +46,7 @@ def open_gpu(
             raise
         finally:
             storing.result()
+    logging.getLogger("shadercache").info(
+        "loaded %r on %s: %s", engine.name, engine.device.name, engine.stats
+    )
     return engine

@@ -18,7 +18,7 @@ class GpuEngine(Engine):
         graph = prepared.graph
         self.name, self.device, self.programs = graph.name, backend.device, programs
         self.inputs, self.outputs = graph.inputs, graph.outputs
-        self.fixed_inputs = graph.fixed_inputs
+        self.fixed_inputs, self.metadata = graph.fixed_inputs, graph.metadata
         self._backend = backend
         self._executor = Executor(prepared, backend)
 

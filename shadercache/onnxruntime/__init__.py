@@ -1,0 +1,67 @@
+"""ONNX Runtime's Python interface, on shadercache: `import shadercache.onnxruntime as ort`."""
+
+import sys
+
+from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg
+from shadercache.onnxruntime.options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    ignored,
+    refused,
+)
+from shadercache.onnxruntime.session import PROVIDER, InferenceSession
+from shadercache.onnxruntime.values import IOBinding, OrtValue
+
+__all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "get_version_string",
+    "install",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_seed",
+]
+
+# The release whose interface this follows. Applications compare it with the one that they need.
+__version__ = "1.32.0"
+
+
+def install() -> None:
+    """From now on, `import onnxruntime` gives this module. Earlier imports keep what they got."""
+    sys.modules["onnxruntime"] = sys.modules[__name__]
+
+
+def get_available_providers() -> list[str]:
+    """Applications insist on finding the CPU's here. Asking for it changes nothing."""
+    return [PROVIDER, "CPUExecutionProvider"]
+
+
+def get_device() -> str:
+    return "GPU"
+
+
+def get_version_string() -> str:
+    return __version__
+
+
+get_all_providers = get_available_providers
+disable_telemetry_events = enable_telemetry_events = preload_dlls = ignored
+set_default_logger_severity = set_default_logger_verbosity = ignored
+set_seed = refused("set_seed", "give each random operator a `seed` attribute instead")
