@@ -3,6 +3,7 @@
 Each command imports what it needs as it runs, so `--help`, `ls` and `stats` start at once.
 """
 
+import logging
 import sys
 import warnings
 
@@ -13,7 +14,14 @@ _FAILED = 2
 _INTERRUPTED = 130
 
 
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print_notice(record.levelname.lower(), record.getMessage())
+
+
 def main() -> None:
+    log, notices = logging.getLogger("shadercache"), _Notices()
+    log.addHandler(notices)
     warnings.showwarning = lambda message, *_, **__: print_notice("warning", str(message))
     try:
         from shadercache.cli.app import app
@@ -27,6 +35,8 @@ def main() -> None:
             raise
         print_notice("error", _describe(error))
         raise SystemExit(_FAILED) from error
+    finally:
+        log.removeHandler(notices)
 
 
 def _describe(error: Exception) -> str:

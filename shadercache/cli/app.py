@@ -1,17 +1,37 @@
 """The commands, in the order that `--help` shows."""
 
+from typing import Annotated
+
 import typer
 
 from shadercache.cli import cache_commands, compile_commands, demo, run
+from shadercache.cli.output import print_lines
 
 app = typer.Typer(
-    help="Run neural networks on the GPU with no first-run freeze.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # which halves the time of `--help`
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print_lines(f"shadercache {version('shadercache')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Run neural networks on the GPU with no first-run freeze."""
+
 
 app.command()(demo.demo)
 app.command()(compile_commands.precompile)
