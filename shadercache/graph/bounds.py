@@ -8,7 +8,7 @@ import numpy as np
 from shadercache.graph.building import Builder
 from shadercache.graph.model import Graph
 
-_LOWER, _UPPER = {"min": np.iinfo(np.int32).min}, {"max": np.iinfo(np.int32).max}
+_LOWER, _UPPER = (-(2**31), None), (None, 2**31 - 1)
 # By operator and input. Data on the device fits 32 bits, so a bound beyond them never wins.
 _HARMLESS = {
     ("Clip", 1): _LOWER,
@@ -27,6 +27,6 @@ def narrow_bounds(graph: Graph, on_host: Set[str]) -> Graph:
         for position, name in enumerate(inputs if node.outputs[0] not in on_host else ()):
             side, bound = _HARMLESS.get((node.op, position)), graph.constants.get(name)
             if side and bound is not None and bound.dtype == np.int64:
-                inputs[position] = built.constant(bound.clip(**side), name)
+                inputs[position] = built.constant(bound.clip(*side), name)
         built.nodes.append(replace(node, inputs=tuple(inputs)))
     return built.rewritten(graph)
