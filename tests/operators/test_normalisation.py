@@ -1,6 +1,9 @@
 """Softmax, and normalisation."""
 
-from tests.operators.building import call, op
+import numpy as np
+import pytest
+
+from tests.operators.building import Input, call, op
 from tests.operators.comparing import assert_matches, onnx_reference
 from tests.operators.drawing import drawn
 
@@ -26,6 +29,13 @@ def test_layer_norm_matches_with_its_statistics(backend, draw):
         outputs=draw.integer(1, 3),
     )
     assert_matches(backend, *results)
+
+
+@pytest.mark.parametrize("width", [7, 384, 70_001])
+def test_layer_norm_of_a_constant_row_is_zero_even_with_a_tiny_epsilon(backend, width):
+    x = np.float32([[3.3], [-0.1], [1234.5]]).repeat(width, axis=1)
+    y = op.LayerNormalization(Input(x), np.ones(width, np.float32), epsilon=1e-12)
+    assert_matches(backend, y, reference=[np.zeros_like(x)])
 
 
 @drawn

@@ -5,13 +5,16 @@ const NOTHING: Share = ZERO;
 
 // Of every `step`th quad of a chunk, from the `first`.
 fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
+    // Summing from one of the elements makes the mean of a constant row exact. A small epsilon
+    // would magnify its rounding.
+    let pivot: f32 = x[select(0, at, width > 0)].x;
     var sum: vec4<f32> = ZERO;
     var count: f32 = 0.0;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
-        sum += select(ZERO, x[at + quad], 4 * quad + LANE < vec4<i32>(width));
+        sum += select(ZERO, x[at + quad] - pivot, 4 * quad + LANE < vec4<i32>(width));
         count += f32(min(4, width - 4 * quad));
     }
-    let mean: f32 = select(total(sum) / max(count, 1.0), 0.0, params.uncentred != 0);
+    let mean: f32 = select(pivot + total(sum) / count, 0.0, params.uncentred != 0 || count == 0.0);
     var squares: vec4<f32> = ZERO;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
         let deviation: vec4<f32> = x[at + quad] - mean;
