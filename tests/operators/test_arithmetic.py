@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.operators.building import call, onnx_type, op
+from tests.operators.building import Input, call, onnx_type, op
 from tests.operators.comparing import assert_matches, onnx_reference
 from tests.operators.drawing import drawn
 
@@ -132,3 +132,7 @@ def test_logic_and_where_broadcast_all_their_operands(backend, draw):
     a, b = (draw.operand(draw.broadcastable(shape), dtype, 0, 99) for _ in range(2))
     condition = call(draw.choice("And", "Or", "Xor"), op.Not(p), q)
     assert_matches(backend, condition, op.Where(condition, a, b))
+
+
+def test_a_whole_power_of_an_integer_has_more_digits_than_a_float(backend):
+    assert_matches(backend, op.Pow(Input(np.int64([3, 7, 9])), Input(np.float32([19, 11, 0.5]))))
