@@ -1,13 +1,13 @@
 """Mesa 26 for every side, because the peer refuses the older one that distributions ship."""
 
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
-from bench.models.downloads import download_folder
+from bench.conda import Environment
 
-_PACKAGES = ("mesalib=26", "mesa-lavapipe=26", "libvulkan-loader", "libegl", "libgl", "libglvnd")
+MESA_26 = Environment(
+    "mesa-26", ("mesalib=26", "mesa-lavapipe=26", "libvulkan-loader", "libegl", "libgl", "libglvnd")
+)
 _VULKAN_DRIVER = "share/vulkan/icd.d/lvp_icd.*.json"
 _EGL_DRIVER = "share/glvnd/egl_vendor.d/50_mesa.json"
 
@@ -28,11 +28,6 @@ def driver_variables(choice: str | None) -> dict[str, str]:
 
 
 def _installed() -> Path:
-    prefix = download_folder() / "mesa-26"
-    if not any(prefix.glob(_VULKAN_DRIVER)):
-        if not shutil.which("micromamba"):
-            sys.exit("installing Mesa 26 needs micromamba; or pass --mesa PREFIX or --mesa system")
-        print(f"Installing Mesa 26 into {prefix}", file=sys.stderr)
-        create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", str(prefix)]
-        subprocess.run(["micromamba", *create, *_PACKAGES], check=True, stdout=sys.stderr)
-    return prefix
+    if not MESA_26.is_obtainable():
+        sys.exit("installing Mesa 26 needs micromamba; or pass --mesa PREFIX or --mesa system")
+    return MESA_26.prefix()

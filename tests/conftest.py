@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 # ONNX Runtime reads this as it is imported, here and in every process that a test starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+pytest_plugins = ["tests.conda_programs"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

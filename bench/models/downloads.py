@@ -1,6 +1,5 @@
 """Where model files come from. They are fetched at run time, and kept outside the repository."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,13 +8,8 @@ from pathlib import Path
 
 import onnx
 from huggingface_hub import hf_hub_download
-from platformdirs import user_cache_path
 
-
-def download_folder() -> Path:
-    folder = Path(os.environ.get("BENCH_DIR") or user_cache_path("shadercache-bench"))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+from bench.folder import download_folder
 
 
 def from_hub(repository: str, file: str) -> Path:

@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 from skimage import data
 
-from bench.models.downloads import download_folder
+from bench.folder import download_folder
 from tests.tflite.mediapipe import SELFIE, fetch
 
 pytestmark = pytest.mark.slow
