@@ -1,11 +1,13 @@
 """Listing, measuring and clearing a cache. None of it needs a driver, or creates a cache."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from shadercache.cache.database import Database
-from shadercache.cache.entries import Manifest, ProgramEntry
+from shadercache.cache.entries import Manifest, ProgramEntry, ProgramRef
 from shadercache.cache.folder import CacheDir, resolve_folder
 from shadercache.cache.prepared_files import PreparedFiles
 from shadercache.cache.store import Store
@@ -68,7 +70,8 @@ def list_models(cache_dir: CacheDir = None) -> list[ModelListing]:
         prepared_bytes: Counter[Manifest] = Counter()
         for manifest in store.manifests():
             prepared_bytes[replace(manifest, key="")] += sizes.get(manifest.key, 0)
-        listings = [_list_model(manifest, size, store) for manifest, size in prepared_bytes.items()]
+        find = cache(store.program)  # Models share most of their programs.
+        listings = [_list_model(manifest, size, find) for manifest, size in prepared_bytes.items()]
     return sorted(listings, key=lambda listing: listing.name)
 
 
@@ -108,9 +111,11 @@ def _list_program(entry: ProgramEntry, manifests: list[Manifest]) -> ProgramList
     )
 
 
-def _list_model(manifest: Manifest, prepared_bytes: int, store: Store) -> ModelListing:
+def _list_model(
+    manifest: Manifest, prepared_bytes: int, find: Callable[[str, ProgramRef], ProgramEntry | None]
+) -> ModelListing:
     backend = manifest.identity.backend
-    entries = [entry for ref in manifest.programs if (entry := store.program(backend, ref))]
+    entries = [entry for ref in manifest.programs if (entry := find(backend, ref))]
     return ModelListing(
         name=manifest.name,
         digest=manifest.digest,
