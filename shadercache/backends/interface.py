@@ -168,7 +168,9 @@ class Backend(ABC):
         offsets, parameters = _pack_parameters(launches)
         if len(parameters) > self._arena.nbytes:
             # Earlier recordings keep the old arena. Doubling bounds what those add up to.
-            self._arena = self.allocate(2 * len(parameters))
+            self._arena = self.allocate(
+                min(2 * len(parameters), max(len(parameters), self.limits.binding_bytes))
+            )
         steps = [
             self._prepare(self._program(launch.shader), launch, offset, self._grid(launch))
             for launch, offset in zip(launches, offsets, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from shadercache.graph.building import Builder
 from shadercache.graph.model import Graph
 
-_LOWER, _UPPER = (-(2**31), None), (None, 2**31 - 1)
+_LOWER, _UPPER = (-(2**31), 2**63 - 1), (-(2**63), 2**31 - 1)
 # By operator and input. Data on the device fits 32 bits, so a bound beyond them never wins.
 _HARMLESS = {
     ("Clip", 1): _LOWER,

@@ -15,6 +15,8 @@ from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
 # A GPU wants many threads that read neighbouring addresses.
 _RUN: dict[DeviceClass, int] = {"software": 16, "hardware": 1}
 
+# Their parameters share one binding.
+_MOST_LAUNCHES = 250_000
 
 Place = int | str
 """The number of a buffer, or the name of a weight."""
@@ -52,9 +54,17 @@ class Tape:
         if nbytes > (limit := self._limits.binding_bytes):
             raise ValueError(
                 f"it needs a tensor of {nbytes / 2**20:,.1f} MiB, and this device's limit for one "
-                f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch"
+                f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch. "
+                "Channels take room in multiples of four"
             )
         return Storage(nbytes)
+
+    def check_launch_count(self, to_come: int) -> None:
+        if (count := len(self.launches) + to_come) > _MOST_LAUNCHES:
+            raise ValueError(
+                f"it needs {count:,} launches or more, and the limit is {_MOST_LAUNCHES:,}; "
+                "use a shorter sequence"
+            )
 
     def new_seed(self) -> Storage:
         self.seeds.append(Storage(16))
@@ -71,6 +81,7 @@ class Tape:
     ) -> None:
         assert program in self._programs, f"the {self.node} did not declare {program.name}"
         if workgroups:
+            self.check_launch_count(1)
             scalars["workgroups"] = workgroups
             parameters = program.kernel.parameters.pack(scalars)
             shader = shader_of(program, self.device_class)

@@ -98,3 +98,14 @@ def test_a_graph_of_20000_nodes_runs(backend):
     model = helper.make_model(helper.make_graph(nodes[::-1], "chain", *ends, [one]))
     with sc.load(model, backend=backend) as loaded:
         assert loaded.run([-1, 2, 3])["v20000"].tolist() == [10_001, 10_002, 10_003]
+
+
+def test_of_repeated_indices_the_last_wins(backend):
+    indices = np.random.default_rng(0).integers(0, 5, (70_000, 1))
+    assert_matches(backend, op.ScatterND(Input(floats(5)), Input(indices), Input(floats(70_000))))
+
+
+def test_a_sequence_that_needs_too_many_launches_is_refused(backend):
+    layer = op.LSTM(Input(floats(100_000, 1, 2)), floats(1, 8, 2), floats(1, 8, 2), hidden_size=2)
+    with pytest.raises(sc.InputError, match="limit is 250,000; use a shorter sequence"):
+        assert_matches(backend, layer)

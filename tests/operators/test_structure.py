@@ -204,3 +204,16 @@ def test_a_mean_of_integers_whose_sum_would_wrap_is_refused(backend):
         assert model.run([-7, 2])["y"].tolist() == [-2]
         with pytest.raises(sc.InputError, match="32 bits"):
             model.run([2**31 - 1] * 2)
+
+
+def test_an_infinity_may_be_cast_to_an_integer_that_is_then_dropped(backend):
+    text = """
+    g (float[N] x) => (int64[N] y) <int64 eight = {8}, float one = {1}> {
+        logarithm = Log (x)
+        whole = Cast <to = 7> (logarithm)
+        bucket = Add (whole, eight)
+        small = Less (x, one)
+        y = Where (small, eight, bucket)
+    }
+    """
+    assert_runs_alike(backend, text, {"x": np.float32([0, 1, 100])})

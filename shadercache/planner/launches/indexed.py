@@ -28,7 +28,7 @@ def take_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
 
 
 def put_along(x: Tensor, indices: Tensor, updates: Tensor, axis: int, op: str = "") -> Tensor:
-    """A copy of `x` with `updates` put in, or combined with what is there by `op`."""
+    """A copy of `x` with `updates` put in: all at once, or in order if an `op` combines them."""
     if indices.shape != updates.shape or updates.dtype != x.dtype:
         raise ValueError(
             f"updates of {updates.dtype} {updates.shape} do not suit "

@@ -32,7 +32,15 @@ from shadercache.uniforms.strides import Shape
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 
-_COMBINATIONS = {"none": "", "add": "Sum", "mul": "Prod", "max": "Max", "min": "Min", "mean": "Sum"}
+# ONNX forbids repeated indices without a reduction, but models count on the last one winning.
+_COMBINATIONS = {
+    "none": "Last",
+    "add": "Sum",
+    "mul": "Prod",
+    "max": "Max",
+    "min": "Min",
+    "mean": "Sum",
+}
 _ON_INDICES = programs_for(INT64, "Add")
 _CHOOSING_INDICES = programs_for(INT64, "Add", "Less", "Where")
 

@@ -154,7 +154,8 @@ def _layer(
         )
         given = _dense(x, _row(weights, side).transpose((1, 0)), input_bias)
         states = [_row(state, side) for state in initial]
-        for time in range(steps)[:: -1 if is_backwards else 1]:
+        for done, time in enumerate(range(steps)[:: -1 if is_backwards else 1], 1):
+            before = len(x.tape.launches)
             new = cells[op](w, _row(given, time), states)
             output = new[0]
             if ends:  # Past the end of its sequence, a state rests and the output is zero.
@@ -163,6 +164,8 @@ def _layer(
                 new = [where(running, *pair) for pair in zip(new, states, strict=True)]
             _row(_row(y, time), side).assign(output)
             states = new
+            if done > 1:  # The first step also lays out the states.
+                x.tape.check_launch_count((len(x.tape.launches) - before) * (steps - done))
         finals.append([state.reshape((1, batch, size)) for state in states])
     stacked = [concat(*sides, axis=0).move_axis(0, layout) for sides in zip(*finals, strict=True)]
     return [y.move_axis(2, 0) if layout else y, *stacked]

@@ -10,7 +10,11 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         real = bitcast<vec4<f32>>(a);
         whole = select(Vector(real), bitcast<Vector>(vec4<i32>(real)), real < ZERO);
         let limit: vec4<f32> = vec4<f32>(2147483648.0);
-        fits = (real >= -limit) & (real < limit) & !is_nan(real);
+        // ONNX leaves infinity and NaN undefined. T5 casts log(0), adds to it, and then drops it,
+        // so they give a number that is very negative, as on x86, but has room to move.
+        let finite: vec4<bool> = (a & Vector(0x7f800000u)) != Vector(0x7f800000u);
+        whole = select(Vector(0xc0000000u), whole, finite);
+        fits = ((real >= -limit) & (real < limit)) | !finite;
     } else if operation.kind == Unsigned {
         real = vec4<f32>(a);
         fits = a < Vector(0x80000000u);

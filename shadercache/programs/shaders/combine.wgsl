@@ -26,6 +26,7 @@ fn extreme(a: u32, b: u32, largest: bool) -> u32 {
 fn combine(opcode: i32, a: u32, b: u32) -> u32 {
     var y: u32 = b;
     switch opcode {
+        case Last: { y = b; }
         case Sum: { y = arithmetic(a, b, false); }
         case Prod: { y = arithmetic(a, b, true); }
         case Max: { y = extreme(a, b, true); }
