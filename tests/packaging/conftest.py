@@ -18,7 +18,6 @@ def scratch(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UV_CACHE_DIR", str(folder / "downloads"))
         yield folder
-    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="package")
@@ -63,9 +62,10 @@ def lowest(scratch, distributions):
 def models(scratch):
     """An ONNX file and a TFLite one, each with its outputs on ones from its own runtime."""
     ones, weights = np.ones((1, 2, 2, 2), np.float32), floats(1, 2, 2, 2)
-    # This operator is written out by the `onnx` package, which only it imports.
-    normalised = op.MeanVarianceNormalization(op.Mul(Input(ones, "x", ones.shape), weights))
-    onnx_file = typed_model(normalised).SerializeToString()
+    scores, classes = op.Mul(Input(ones, "x", ones.shape), weights), [[[0, 1], [1, 1]]]
+    # Only the `onnx` package defines this operator, so that gets imported too.
+    loss = op.NegativeLogLikelihoodLoss(scores, classes, reduction="none")
+    onnx_file = typed_model(loss).SerializeToString()
     network = Network()
     tflite_file = network.finish(network("MUL", network.input(ones), weights, options("Mul")))
     (scratch / "model.onnx").write_bytes(onnx_file)

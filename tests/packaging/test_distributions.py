@@ -66,6 +66,18 @@ def test_a_missing_extra_gives_a_command_that_installs_it(from_git, models, prel
         assert set(command[1].split()) == declared
 
 
+def test_the_drop_in_needs_no_onnx_runtime(from_git, models):
+    script = """
+import sys, shadercache.onnxruntime
+shadercache.onnxruntime.install()
+import onnxruntime
+print(onnxruntime.InferenceSession(sys.argv[1]).run(None, {"x": [[[[1] * 2] * 2] * 2]})[0].tolist())
+"""
+    model, (expected,) = next(iter(models.items()))
+    result = json.loads(from_git.run("python", "-c", script, model).stdout)
+    np.testing.assert_allclose(result, expected, rtol=1e-4)
+
+
 def test_the_lowest_versions_are_the_declared_ones(lowest):
     listing = call(*UV, "pip", "list", "--format=json", "--python=bin/python", cwd=lowest.folder)
     installed = {each["name"]: Version(each["version"]) for each in json.loads(listing.stdout)}
@@ -122,6 +134,6 @@ def test_a_frozen_application_has_the_cpu_backend(frozen, models):
 
 def test_a_frozen_application_shares_a_cache_with_an_installation(frozen, from_wheel, models):
     model = next(iter(models))
-    frozen("moderngl", model)
-    done = from_wheel.run("shadercache", "check", model, "--backend=moderngl", "--json")
+    frozen("auto", model)
+    done = from_wheel.run("shadercache", "check", model, "--json")
     assert json.loads(done.stdout)[0]["graph_cached"]
