@@ -86,14 +86,17 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "And": _of_two(np.logical_and),
     "Cast": _cast,
     "Ceil": _of_one(np.ceil),
+    "Cos": _of_one(np.cos),
     "Dequantize": lambda x, scale, zero: (x.astype("f") - zero) * scale,
     "Div": _divide,
     "Equal": _of_two(np.equal),
+    "Exp": _of_one(np.exp),
     "Floor": _of_one(np.floor),
     "Greater": _of_two(np.greater),
     "GreaterOrEqual": _of_two(np.greater_equal),
     "Less": _of_two(np.less),
     "LessOrEqual": _of_two(np.less_equal),
+    "Log": _of_one(np.log),
     "Max": lambda *operands: reduce(np.maximum, operands),
     "Min": lambda *operands: reduce(np.minimum, operands),
     "Mod": _remainder,
@@ -104,6 +107,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Pow": _power,
     "Reciprocal": _of_one(np.reciprocal),
     "Round": _of_one(np.rint),
+    "Sin": _of_one(np.sin),
     "Sqrt": _of_one(np.sqrt),
     "Sub": _of_two(np.subtract),
     "Where": lambda condition, a, b: np.where(condition, a, b),
@@ -114,7 +118,17 @@ MEASURES: dict[str, Callable[..., Any]] = {"Shape": shape, "Size": size}
 
 GROWING = frozenset(("ConstantOfShape", "Expand", "Range"))
 SHRINKING = frozenset(
-    ("Gather", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "Slice", "Split")
+    (
+        "Einsum",
+        "Gather",
+        "MatMul",
+        "ReduceMax",
+        "ReduceMin",
+        "ReduceProd",
+        "ReduceSum",
+        "Slice",
+        "Split",
+    )
 )
 
 HOST_OPERATORS: dict[str, Callable[..., Any]] = {
@@ -123,7 +137,9 @@ HOST_OPERATORS: dict[str, Callable[..., Any]] = {
     **_ELEMENTWISE,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "ConstantOfShape": constant_of_shape,
+    "Einsum": lambda *operands, equation: np.einsum(equation, *operands),
     "Gather": lambda x, indices, axis=0: x.take(indices, axis),
+    "MatMul": _of_two(np.matmul),
     "Range": range_,
     "ReduceMax": partial(_reduce, np.maximum),
     "ReduceMin": partial(_reduce, np.minimum),
@@ -139,6 +155,8 @@ def cost(node: Node, operands: Sequence[Any]) -> int:
             return sum(x.size for x in operands)
         case "ConstantOfShape" | "Expand":
             return int(HOST_OPERATORS[node.op](*operands, **node.attributes).size)
+        case "Einsum" | "MatMul":
+            return math.prod(x.size for x in operands)
         case "Gather":
             x, indices = operands
             return int(x.size // max(x.shape[node.attributes.get("axis", 0)], 1) * indices.size)

@@ -22,7 +22,7 @@ def read_onnx(
     lifted: Mapping[int, memoryview],
     content: bytes,
     name: str,
-    folder: Path | None,
+    path: Path | None,
 ) -> Graph:
     """`lifted` holds the bytes that some of the message's initialisers lack, by position."""
     graph = message.graph
@@ -35,7 +35,7 @@ def read_onnx(
     input_names = {value.name for value in inputs}
 
     digest = hashlib.sha256(content)
-    tensors = TensorReader(folder, digest.update)
+    tensors = TensorReader(path, digest.update)
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
     NodeReader(built, tensors, message.functions).read_graph(

@@ -55,9 +55,9 @@ class TensorReader:
     """Reads tensors, and shows `on_external` every byte that comes from another file."""
 
     def __init__(
-        self, folder: Path | None = None, on_external: Callable[[bytes], object] = len
+        self, model: Path | None = None, on_external: Callable[[bytes], object] = len
     ) -> None:
-        self._folder = folder
+        self._model = model
         self._on_external = on_external
         self.files: set[str] = set()
 
@@ -91,19 +91,20 @@ class TensorReader:
         where = {entry.key: text(entry.value) for entry in tensor.external_data}
         location = Path(where.get("location", ""))
         problem = f"{owner} is stored in {str(location)!r}"
-        if self._folder is None:
+        if self._model is None:
             raise ModelError(f"{problem}; load the model by its path, so that this can be found")
-        # Judged by name: a model hub's cache links each file to a folder elsewhere.
-        if location.anchor or ".." in location.parts:
-            raise ModelError(f"{problem}, outside the model's folder")
         try:
-            path = self._folder / location
+            path = (self._model.parent / location).resolve()
+            # A model hub's cache links the model and its data alike to one folder elsewhere.
+            folders = (self._model.parent.resolve(), self._model.resolve().parent)
+            if location.anchor or not any(map(path.is_relative_to, folders)):
+                raise ModelError(f"{problem}, outside the model's folder")
             with path.open("rb") as file:
                 file.seek(int(where.get("offset", 0)))
                 # One byte more than the shape has is enough to show that they disagree.
                 length = min(int(where.get("length", nbytes)), nbytes + 1, path.stat().st_size)
                 content = file.read(max(length, 0))
-        except (OSError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)
         self.files.add(str(location))

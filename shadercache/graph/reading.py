@@ -34,7 +34,7 @@ _LOOKALIKES = {
 def read_model(model: ModelSource) -> Graph:
     source, name = locate(model)
     if isinstance(source, Path):
-        return _read(_file_bytes(source), name, source.parent)
+        return _read(_file_bytes(source), name, source)
     return _read(source, name, None)
 
 
@@ -67,7 +67,7 @@ def _file_bytes(path: Path, count: int = -1) -> bytes:
         raise ModelError(f"cannot read the model {str(path)!r}: {error.strerror}") from error
 
 
-def _read(content: bytes, name: str, folder: Path | None) -> Graph:
+def _read(content: bytes, name: str, path: Path | None) -> Graph:
     if is_tflite(content):
         from shadercache.graph.tflite import read_tflite
 
@@ -76,12 +76,14 @@ def _read(content: bytes, name: str, folder: Path | None) -> Graph:
     message = parse_model(rest)
     if message is None:
         raise ModelError(f"{name!r} is not a readable ONNX or TFLite model: {_describe(content)}")
-    return read_onnx(message, weights, content, name, folder)
+    return read_onnx(message, weights, content, name, path)
 
 
 def _describe(content: bytes) -> str:
     if not content:
         return "it is empty"
+    if content[_MARK] == b"ORTM":
+        return "it looks like ONNX Runtime's own .ort format; load the .onnx file that it came from"
     if content[8:10] == b'{"':
         return f"it looks like safetensors weights, which hold no graph; {_EXPORT}"
     if content[0] == 0x08:  # ONNX's first field, the format version

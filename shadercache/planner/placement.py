@@ -2,11 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from shadercache.graph.host import GROWING, HOST_OPERATORS, MEASURES, SHRINKING
 from shadercache.graph.model import Graph
+from shadercache.graph.onnx_tensors import code_of
 from shadercache.planner.operators import OPERATORS
 
 _LONGEST_SHAPE = 64
+_DOUBLE = code_of(np.dtype("float64"))
 # Nothing but shape operands goes into these.
 _ALWAYS = (*MEASURES, "ConstantOfShape", "Range")
 
@@ -23,7 +27,9 @@ def place(graph: Graph) -> Placement:
     needed: set[str] = set()
     for node in reversed(graph.nodes):
         # It is cheaper to read back the few elements that a node picks than all that it picks from.
-        movable = node.op in HOST_OPERATORS and (node.op not in SHRINKING or node.input(0) in known)
+        movable = node.op in HOST_OPERATORS and (
+            node.op not in SHRINKING or known.issuperset(node.inputs)
+        )
         wanted = not (needed.isdisjoint(node.outputs) and computed.isdisjoint(node.outputs))
         if node.op in _ALWAYS or (movable and wanted):
             computed.update(filter(None, node.outputs))
@@ -34,13 +40,26 @@ def place(graph: Graph) -> Placement:
 
 
 def _shape_arithmetic(graph: Graph) -> tuple[set[str], set[str]]:
-    """All that follows from shapes and constants, and the results of that kind that are small."""
+    """All that follows from shapes and constants, and those results that the host should compute.
+
+    They are the small ones, and tables in float64, which a GPU does not have.
+    """
     known = {"", *graph.constants}
     small = {"", *(name for name, x in graph.constants.items() if x.size <= _LONGEST_SHAPE)}
+    doubles = {name for name, x in graph.constants.items() if x.dtype == np.float64}
+    of_doubles: set[str] = set()
     for node in graph.nodes:
         inputs = () if node.op in MEASURES else node.inputs
         if node.op in HOST_OPERATORS and known.issuperset(inputs):
             known.update(node.outputs)
             if node.op not in GROWING and small.issuperset(inputs):
                 small.update(node.outputs)
-    return known, small - {"", *graph.constants}
+            if not doubles.isdisjoint(inputs):
+                of_doubles.update(node.outputs)
+            if (
+                node.attributes.get("to") == _DOUBLE
+                if node.op == "Cast"
+                else node.outputs[0] in of_doubles
+            ):
+                doubles.update(node.outputs)
+    return known, (small | doubles | of_doubles) - {"", *graph.constants}

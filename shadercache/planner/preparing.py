@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph import Array, Graph
-from shadercache.graph.bounds import narrow_bounds
 from shadercache.graph.folding import fold_constants
 from shadercache.graph.fusion import fuse
 from shadercache.graph.idioms import recognise_idioms
+from shadercache.graph.narrowing import narrow_bounds, narrow_casts
 from shadercache.graph.splitting import split_large_weights
 from shadercache.planner.elements import FLOATS, widened
 from shadercache.planner.expanding import expand_definitions
@@ -19,7 +19,7 @@ from shadercache.planner.steps import choose_steps
 
 
 def prepare(graph: Graph) -> PreparedGraph:
-    graph = expand_definitions(fold_constants(graph))
+    graph = expand_definitions(narrow_casts(fold_constants(graph)))
     graph = replace(graph, constants={name: widened(x) for name, x in graph.constants.items()})
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
@@ -31,18 +31,20 @@ def prepare(graph: Graph) -> PreparedGraph:
     graph = narrow_bounds(graph, on_host)
     with np.errstate(all="ignore"):
         graph = fuse(recognise_idioms(graph, is_float), is_float)
-    graph, packers = _with_packed_weights(split_large_weights(graph))
+    graph, packers = _with_packed_weights(split_large_weights(graph), on_host)
     return replace(restore(graph), packers=packers)
 
 
-def _with_packed_weights(graph: Graph) -> tuple[Graph, dict[str, Callable[[Array], Array]]]:
+def _with_packed_weights(
+    graph: Graph, on_host: set[str]
+) -> tuple[Graph, dict[str, Callable[[Array], Array]]]:
     constants = dict(graph.constants)
     taken = {*constants, *(value.name for value in graph.inputs)}
     taken.update(name for node in graph.nodes for name in node.outputs)
     packers, nodes = {}, []
     for node in graph.nodes:
         pack, name = OPERATORS[node.op].pack, node.input(1)
-        weights = constants.get(name)
+        weights = None if node.outputs[0] in on_host else constants.get(name)
         packing = pack(node, weights.shape) if pack and weights is not None else None
         if weights is None or packing is None:
             nodes.append(node)

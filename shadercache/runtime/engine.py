@@ -1,5 +1,6 @@
 """What a `Model` delegates to: a model that is open on one device."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -28,6 +29,8 @@ class Engine(ABC):
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     fixed_inputs: tuple[str, ...] = ()
+    most_bytes = math.inf
+    """In one input."""
     metadata = Metadata()
     programs: tuple[ProgramInfo, ...] = ()
     stats = LoadStats()
@@ -42,7 +45,7 @@ class Engine(ABC):
         return False
 
     def run(self, inputs: Inputs) -> Outputs:
-        arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs)
+        arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs, self.most_bytes)
         with self._lock:
             if self._closed:
                 raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")

@@ -19,6 +19,7 @@ class GpuEngine(Engine):
         self.name, self.device, self.programs = graph.name, backend.device, programs
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self.fixed_inputs, self.metadata = graph.fixed_inputs, graph.metadata
+        self.most_bytes = backend.limits.binding_bytes
         self._backend = backend
         self._executor = Executor(prepared, backend)
 

@@ -1,5 +1,6 @@
 """Checks what a caller gave against what the model takes."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,7 +13,10 @@ Inputs = Mapping[str, ArrayLike] | ArrayLike
 
 
 def checked_inputs(
-    given: Inputs, expected: Sequence[TensorInfo], fixed: Sequence[str] = ()
+    given: Inputs,
+    expected: Sequence[TensorInfo],
+    fixed: Sequence[str] = (),
+    most_bytes: float = math.inf,
 ) -> dict[str, Array]:
     """Arrays of the model's own types, in the model's order."""
     names = [info.name for info in expected]
@@ -27,10 +31,10 @@ def checked_inputs(
                 "its weights; leave them out, or remove those initialisers from the file"
             )
         raise InputError(f"the model takes the inputs {names}, but was given {list(given)}")
-    return {info.name: _checked(given[info.name], info) for info in expected}
+    return {info.name: _checked(given[info.name], info, most_bytes) for info in expected}
 
 
-def _checked(value: ArrayLike, info: TensorInfo) -> Array:
+def _checked(value: ArrayLike, info: TensorInfo, most_bytes: float) -> Array:
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -46,7 +50,13 @@ def _checked(value: ArrayLike, info: TensorInfo) -> Array:
             f"input {info.name!r} has shape {array.shape}, but the model takes "
             f"({axes}{',' * (len(info.shape) == 1)}){_hint(array.shape, info.shape)}"
         )
-    converted = array.astype(info.dtype, copy=False)
+    if 4 * array.size > most_bytes:  # before converting it, which would take the memory
+        raise InputError(
+            f"input {info.name!r} of shape {array.shape} takes {array.size / 2**18:,.1f} MiB, and "
+            f"this device's limit for one binding is {most_bytes / 2**20:,.0f} MiB"
+        )
+    with np.errstate(over="ignore"):
+        converted = array.astype(info.dtype, copy=False)
     if info.dtype.kind != "f" and converted is not array and (converted != array).any():
         raise InputError(
             f"input {info.name!r} has the value {array[converted != array][0]}, "

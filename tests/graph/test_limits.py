@@ -13,12 +13,12 @@ FUNCTION = '<domain: "my", opset_import: ["": 21, "my": 1]>\n'
 CALLER = HEADER + "g (float[1] x) => (float[1] y) { y = my.F0 (x) }\n"
 
 
-def refusal(model, error, backend):
+def refusal(model, error, backend, x=(1,)):
     """The message, once it is clear that little was allocated on the way to it."""
     tracemalloc.start()
     try:
         with pytest.raises(error) as raised, sc.load(model, backend=backend, workers=0) as loaded:
-            loaded.run(np.ones(1))
+            loaded.run(x)
         assert tracemalloc.get_traced_memory()[1] < 2**28
     finally:
         tracemalloc.stop()
@@ -85,3 +85,9 @@ def test_a_weight_that_claims_a_vast_shape(backend):
     model = parser.parse_model(HEADER + "g (float[1] x) => (float[N] y) { y = Add (x, w) }")
     model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[2**20, 2**20])
     assert "2,147,483,647 elements" in refusal(model, sc.ModelError, backend)
+
+
+def test_a_vast_input_is_not_converted(backend):
+    model = parser.parse_model(HEADER + "g (float[N] x) => (float[N] y) { y = Neg (x) }")
+    vast = np.broadcast_to(np.float64(1), 10**9)
+    assert "limit for one binding" in refusal(model, sc.InputError, backend, vast)

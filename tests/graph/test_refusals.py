@@ -120,3 +120,13 @@ def test_external_data_outside_the_folder_is_refused(split, tmp_path, location):
     model.graph.initializer[0].external_data[0].value = location.format(tmp_path)
     split.write_bytes(model.SerializeToString())
     assert "outside the model's folder" in refusal(split, sc.ModelError)
+
+
+def test_a_link_may_leave_the_folder_only_together_with_the_model(split, tmp_path, backend):
+    (blobs := tmp_path / "blobs").mkdir()
+    (data,) = set(split.parent.iterdir()) - {split}
+    data.symlink_to(data.rename(blobs / "a"))
+    assert "outside the model's folder" in refusal(split, sc.ModelError)
+    split.symlink_to(split.rename(blobs / "b"))
+    with sc.load(split, backend=backend) as model:
+        assert model.ready

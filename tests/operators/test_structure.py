@@ -217,3 +217,24 @@ def test_an_infinity_may_be_cast_to_an_integer_that_is_then_dropped(backend):
     }
     """
     assert_runs_alike(backend, text, {"x": np.float32([0, 1, 100])})
+
+
+def test_float64_may_serve_a_table_of_positions_and_a_test_for_infinity(backend):
+    text = """
+    g (float[N, 2] x) => (float[N, 2] y, bool[N, 2] infinite)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}, double[1, 2] rates = {1234567.89, 0.1}>
+    {
+        shape = Shape (x)
+        count = Gather (shape, zero)
+        steps = Range (zero, count, one)
+        column = Unsqueeze (steps, last)
+        places = Cast <to = 11> (column)
+        angles = MatMul (places, rates)
+        waves = Sin (angles)
+        table = Cast <to = 1> (waves)
+        y = Add (x, table)
+        wide = Cast <to = 11> (x)
+        infinite = IsInf (wide)
+    }
+    """
+    assert_runs_alike(backend, text, {"x": floats(100, 2)}, {"x": np.float32([[np.inf, 1]])})

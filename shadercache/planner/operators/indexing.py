@@ -22,6 +22,7 @@ from shadercache.planner.launches.elementwise import (
 )
 from shadercache.planner.launches.indexed import put_along, take, take_along
 from shadercache.planner.launches.scan import fold, scan
+from shadercache.planner.launches.window import slide
 from shadercache.planner.operators.registry import Unsupported, Use, always, operator
 from shadercache.planner.tensor import Tensor, literal, positions
 from shadercache.programs import Program
@@ -155,6 +156,33 @@ def max_unpool(
         raise ValueError(f"runtimes disagree on what an output_shape other than {shape} means")
     zeros = scalar(x, 0).broadcast((math.prod(shape),))
     return put_along(zeros, indices.reshape((x.size,)), x.reshape((x.size,)), 0).reshape(shape)
+
+
+@operator("Col2Im", SCATTER)
+def fold_columns(
+    x: Tensor,
+    image_shape: Numbers,
+    block_shape: Numbers,
+    *,
+    dilations: Sequence[int] | None = None,
+    pads: Sequence[int] | None = None,
+    strides: Sequence[int] | None = None,
+) -> Tensor:
+    image = tuple(integers(image_shape))
+    window, blocks, _ = slide(image, integers(block_shape), strides, dilations, pads, "NOTSET")
+    images, channels = x.shape[0], x.shape[1] // math.prod(window.taps)
+    updates = x.reshape((images, channels, math.prod(window.taps + blocks)))
+    # What falls into the padding goes to one spare pixel at the end.
+    pixels = math.prod(image)
+    zeros = x.new((images, channels, pixels + 1)).assign(scalar(x, 0))
+    grid, rank = np.indices(window.taps + blocks, sparse=True), len(image)
+    flat, inside = np.zeros((), int), np.ones((), bool)
+    for axis, (_, stride, dilation, first) in enumerate(zip(*window, strict=True)):
+        place = first + grid[axis] * dilation + grid[rank + axis] * stride
+        flat, inside = flat * image[axis] + place, inside & (place >= 0) & (place < image[axis])
+    targets = literal(x.tape, np.where(inside, flat, pixels).ravel()).broadcast(updates.shape)
+    sums = put_along(zeros, targets, updates, 2, "Sum")
+    return sums.narrow(2, 0, pixels).reshape((images, channels, *image))
 
 
 @operator("ReverseSequence", [*GATHER, *_CHOOSING_INDICES], types=ALL_TYPES, one_type=False)

@@ -1,4 +1,4 @@
-"""Brings into 32 bits the int64 bounds by which exporters say "no bound"."""
+"""Passes that take away 64-bit types where that changes no result."""
 
 from collections.abc import Set
 from dataclasses import replace
@@ -7,7 +7,10 @@ import numpy as np
 
 from shadercache.graph.building import Builder
 from shadercache.graph.model import Graph
+from shadercache.graph.onnx_tensors import code_of
 
+_SINGLE, _DOUBLE = code_of(np.dtype("float32")), code_of(np.dtype("float64"))
+_QUESTIONS = ("IsInf", "IsNaN")
 _LOWER, _UPPER = (-(2**31), 2**63 - 1), (-(2**63), 2**31 - 1)
 # By operator and input. Data on the device fits 32 bits, so a bound beyond them never wins.
 _HARMLESS = {
@@ -18,7 +21,24 @@ _HARMLESS = {
 }
 
 
+def narrow_casts(graph: Graph) -> Graph:
+    """PyTorch casts to float64 just to ask whether a value is finite."""
+    asking = {node.input(0) for node in graph.nodes if node.op in _QUESTIONS}
+    if not asking:
+        return graph
+    asking -= {name for node in graph.nodes if node.op not in _QUESTIONS for name in node.inputs}
+    asking -= {output.name for output in graph.outputs}
+    nodes = [
+        replace(node, attributes={"to": _SINGLE})
+        if node.op == "Cast" and node.attributes.get("to") == _DOUBLE and node.outputs[0] in asking
+        else node
+        for node in graph.nodes
+    ]
+    return replace(graph, nodes=tuple(nodes))
+
+
 def narrow_bounds(graph: Graph, on_host: Set[str]) -> Graph:
+    """Exporters say "no bound" with the largest int64."""
     if not any((node.op, 1) in _HARMLESS for node in graph.nodes):
         return graph
     built = Builder.rewriting(graph)
