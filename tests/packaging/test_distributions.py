@@ -1,6 +1,7 @@
 """The wheel, the source distribution, and what is installed or frozen from them."""
 
 import json
+import pickle
 import re
 import shutil
 import sys
@@ -14,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tests.conformance import suite
 from tests.packaging.installing import PROJECT, REQUIREMENTS, ROOT, UV, call
 
 pytestmark = pytest.mark.slow
@@ -93,6 +95,20 @@ def test_the_lowest_versions_are_the_declared_ones(lowest):
 @pytest.mark.parametrize("backend", ["wgpu", "moderngl", "cpu"])
 def test_models_run_on_the_lowest_versions(lowest, models, backend):
     _checked(lowest.run("python", APPLICATION, backend, *models), models)
+
+
+def test_a_sample_of_onnxs_suite_passes_on_the_lowest_versions(lowest, tmp_path):
+    passing = set(suite.RECORD.read_text(encoding="utf-8").split())
+    sample = [case for case in suite.cases() if case.name in passing][::8]
+    (tmp_path / "sample").write_bytes(pickle.dumps(sample))
+    script = """
+import pickle, sys
+sys.path.append(sys.argv[1])  # last, so that shadercache is the installed one
+from tests.conformance.suite import refusal
+with open(sys.argv[2], "rb") as file:
+    print([case.name for case in pickle.load(file) if refusal(case, workers=0)])
+"""
+    assert lowest.run("python", "-c", script, ROOT, tmp_path / "sample").stdout == "[]\n"
 
 
 def test_every_module_and_the_commands_work_on_the_lowest_versions(lowest, models):
