@@ -8,10 +8,11 @@ from itertools import product
 from pathlib import Path
 
 from shadercache.device import DeviceClass, Shader
+from shadercache.programs.wgsl import UNGUARDED
 from shadercache.uniforms import I32, FieldType, Parameters
 
-Constant = int | str
-"""A number becomes a WGSL `const`, and the name of a type an `alias`."""
+Constant = bool | int | float | str
+"""A number or truth value becomes a WGSL `const`, and the name of a type an `alias`."""
 
 
 @cache
@@ -34,7 +35,7 @@ class Tuning:
     """The size of a workgroup."""
     core: Sequence[str] = ()
     """Files that follow the kernel's body, and call it as their hooks."""
-    constants: Mapping[str, int] = field(default_factory=dict)
+    constants: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,10 @@ class Kernel:
     varies: Mapping[str, Sequence[Constant]] = field(default_factory=dict)
     software: Tuning = field(default_factory=Tuning)
     hardware: Tuning = field(default_factory=Tuning)
+    preface: str = ""
+    """A user's own text. It opens the shader, so that a driver cites its lines by their numbers."""
+    start: str = "run"
+    """The function that the entry point calls."""
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -98,7 +103,9 @@ def shader_of(program: Program, device_class: DeviceClass) -> Shader:
     for part in parts:
         constants |= opcodes(part)
     arrays = {**kernel.writes, **kernel.reads}
+    entry = shader_text("entry").replace("LANES", str(tuning.lanes))
     wgsl = [
+        *([kernel.preface] if kernel.preface else []),
         f"// {program.name}",
         *(_constant(name, value) for name, value in constants.items()),
         kernel.parameters.declaration("Params"),
@@ -109,14 +116,18 @@ def shader_of(program: Program, device_class: DeviceClass) -> Shader:
         ),
         "",
         *map(shader_text, parts),
-        shader_text("entry").replace("LANES", str(tuning.lanes)),
+        entry.replace("run(", f"{kernel.start}("),
+        *([] if kernel.preface else [UNGUARDED, ""]),
     ]
     writable = tuple(name in kernel.writes for name in arrays)
     return Shader(program.name, "\n".join(wgsl), kernel.parameters.nbytes, writable)
 
 
 def _constant(name: str, value: Constant) -> str:
-    return f"alias {name} = {value};" if isinstance(value, str) else f"const {name}: i32 = {value};"
+    if isinstance(value, str):
+        return f"alias {name} = {value};"
+    kind = "bool" if isinstance(value, bool) else "f32" if isinstance(value, float) else "i32"
+    return f"const {name}: {kind} = {str(value).lower()};"
 
 
 def _binding(number: int, name: str, element: str, writable: bool) -> str:

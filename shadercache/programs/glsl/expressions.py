@@ -1,128 +1,187 @@
-"""Types and expressions, from WGSL tokens to GLSL text."""
+"""Types and expressions, from WGSL tokens to typed GLSL text."""
 
 import re
 
-from shadercache.programs.glsl.overloads import SCALARS, vector
-from shadercache.programs.glsl.tokens import Tokens
+from shadercache.programs.glsl import library
+from shadercache.programs.glsl.constructors import bitcast, call, construct, inferred
+from shadercache.programs.glsl.operators import binary, unary
+from shadercache.programs.glsl.prelude import Prelude
+from shadercache.programs.glsl.scope import LOCAL, Effects, Function, Scope
+from shadercache.programs.glsl.tokens import InvalidError, Tokens, UnportableError
+from shadercache.programs.glsl.types import (
+    BOOL,
+    I32,
+    INTEGERS,
+    SHAPES,
+    U32,
+    ArrayOf,
+    Atomic,
+    Plain,
+    Struct,
+    Type,
+    identifier,
+)
+from shadercache.programs.glsl.values import Value, concrete, known, literal
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== != < <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: rank for rank, level in enumerate(_LEVELS, 1) for symbol in level.split()}
-_STAND_INS = {
-    "<": "wgslLess",
-    "<=": "wgslAtMost",
-    ">": "wgslGreater",
-    ">=": "wgslAtLeast",
-    "==": "wgslEqual",
-    "!=": "wgslUnequal",
-    "&": "wgslAnd",
-    "|": "wgslOr",
-    "%": "wgslRemainder",
-}
-_SAME_IN_BOTH = """abs acos acosh all any asin asinh atan atanh ceil clamp cos cosh dot exp exp2
-    floor fma fract log log2 max min mix pow sign sin sinh sqrt tan tanh transpose trunc"""
-_FUNCTIONS = {name: name for name in _SAME_IN_BOTH.split()} | {
-    "atan2": "atan",
-    "inverseSqrt": "inversesqrt",
-    "round": "roundEven",
-    "select": "wgslSelect",
-    "workgroupBarrier": "wgslBarrier",
-}
-_VECTORS = {"vec2": 2, "vec3": 3, "vec4": 4}
 _SWIZZLE = re.compile("[xyzw]{1,4}|[rgba]{1,4}")
 
 
-def identifier(name: str) -> str:
-    """A suffix keeps names clear of GLSL's many reserved words. Swizzles must stay as they are."""
-    return name if _SWIZZLE.fullmatch(name) else f"{name}_"
-
-
-def binary(left: str, symbol: str, right: str) -> str:
-    if symbol in _STAND_INS:
-        return f"{_STAND_INS[symbol]}({left}, {right})"
-    return f"({left} {symbol} {right})"
-
-
 class Expressions:
-    def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
-        self.types = dict(SCALARS)
-        self.functions = dict(_FUNCTIONS)
+    def __init__(self, tokens: Tokens, scope: Scope, prelude: Prelude) -> None:
+        self._tokens, self._scope, self._prelude = tokens, scope, prelude
 
-    def type(self) -> str:
-        tokens = self._tokens
-        name = tokens.take()
-        if name in self.types:
-            return self.types[name]
-        if name not in (*_VECTORS, "mat4x4", "array"):
-            tokens.reject(f"the type '{name}'")
-        tokens.expect("<")
-        element = self.type()
-        if name in _VECTORS:
-            result = vector(element, _VECTORS[name])
-        elif name == "mat4x4":
-            result = "mat4"
-        else:
-            # GLSL writes the outer length of an array of arrays first.
-            base, bracket, inner = element.partition("[")
-            result = f"{base}[{self._unary() if tokens.accept(',') else ''}]{bracket}{inner}"
-        tokens.close_angle()
-        return result
+    def type(self) -> Type:
+        name = self._tokens.take()
+        meaning = self._scope.meaning(name)
+        if isinstance(meaning, Value | Function):
+            raise InvalidError(f"'{name}' is not a type")
+        return self._generic_type(name) if meaning is None else meaning
 
-    def expression(self, above: int = 0) -> str:
+    def expression(self, above: int = 0) -> Value:
         left = self._unary()
         while (rank := _PRECEDENCE.get(self._tokens.next, 0)) > above:
             symbol = self._tokens.take()
-            left = binary(left, symbol, self.expression(rank))
+            left = binary(self._prelude, left, symbol, self.expression(rank))
         return left
 
-    def _unary(self) -> str:
+    def whole_number(self, above: int = 0) -> int:
+        """One that is known at compile time."""
+        value = self.expression(above)
+        if not value.numbers or value.plain.scalar not in INTEGERS or value.plain.width > 1:
+            raise UnportableError("a size that is not plain arithmetic on integer constants")
+        return int(value.numbers[0])
+
+    def _generic_type(self, name: str) -> Type:
         tokens = self._tokens
-        if tokens.accept("!"):
-            return f"wgslNot({self._unary()})"
-        if tokens.next in ("-", "~"):
-            return f"({tokens.take()}{self._unary()})"
+        if name not in (*SHAPES, "array", "atomic"):
+            raise UnportableError(f"the type '{name}'")
+        tokens.expect("<")
+        element = self.type()
+        type: Type
+        if name == "array":
+            length = self.whole_number(_PRECEDENCE[">>"]) if tokens.accept(",") else None
+            if length is not None and length < 1:
+                raise InvalidError(f"an array cannot have {length} elements")
+            type = ArrayOf(element, length)
+        elif name == "atomic" and isinstance(element, Plain) and element in (I32, U32):
+            type = Atomic(element)
+        elif name in SHAPES and isinstance(element, Plain) and element.width == 1:
+            type = Plain(element.scalar, *SHAPES[name])
+        else:
+            raise InvalidError(f"there is no type {name}<{element}>")
+        tokens.close_angle()
+        return type
+
+    def _unary(self) -> Value:
+        tokens = self._tokens
+        if tokens.next in ("-", "~", "!"):
+            return unary(tokens.take(), self._unary())
         value = self._primary()
         while tokens.next in (".", "["):
             if tokens.take() == ".":
-                value += f".{identifier(tokens.take())}"
+                value = _member(value, tokens.take())
             else:
-                value += f"[{self.expression()}]"
+                value = self._element(concrete(value), concrete(self.expression()))
                 tokens.expect("]")
         return value
 
-    def _primary(self) -> str:
-        tokens = self._tokens
-        if tokens.next in self.types or tokens.next in (*_VECTORS, "mat4x4", "array"):
-            constructor = self.type()
-            arguments = self._arguments()
-            if not arguments:
-                tokens.reject("a constructor without arguments")
-            return f"{constructor}({arguments})"
+    def _element(self, whole: Value, index: Value) -> Value:
+        type: Type
+        match whole.type:
+            case ArrayOf(element, length):
+                type = element
+            case Plain(scalar, width, columns) if width > 1:
+                type, length = (
+                    (Plain(scalar, width), columns) if columns > 1 else (Plain(scalar), width)
+                )
+            case _:
+                raise InvalidError(f"{whole.type} cannot be indexed")
+        if index.type not in (I32, U32):
+            raise InvalidError(f"an index is i32 or u32, not {index.type}")
+        if index.numbers and not 0 <= index.numbers[0] < (length or 2**31):
+            raise InvalidError(f"the index {index.numbers[0]} is outside {whole.type}")
+        position = index.glsl
+        if self._prelude.guarded and length and not index.numbers:
+            position = f"min(uint({position}), {length - 1}u)"
+        return Value(f"{whole.glsl}[{position}]", type, variable=whole.variable)
+
+    def _primary(self) -> Value:
+        tokens, scope = self._tokens, self._scope
         token = tokens.take()
         if token == "(":
             inner = self.expression()
             tokens.expect(")")
             return inner
-        if token == "bitcast":
-            tokens.expect("<")
-            target = self.type()
-            tokens.close_angle()
-            convert = "uintBitsToFloat" if target.startswith(("float", "vec")) else target
-            return f"{convert}(wgslBits({self._arguments()}))"
-        if token[0].isdigit():
-            return f"{token[:-1]}.0" if re.fullmatch(r"\d+f", token) else token.removesuffix("i")
+        if token in ("true", "false"):
+            return Value(token, BOOL)
+        if token in ("&", "*"):
+            raise UnportableError(f"a pointer, as in '{token}{tokens.next}',")
+        if token.removeprefix(".")[:1].isdigit():
+            return literal(token)
         if not token.isidentifier():
-            tokens.reject(f"'{token}'")
-        if tokens.next != "(":
-            return token if token in ("true", "false") else identifier(token)
-        if token not in self.functions:
-            tokens.reject(f"the function '{token}' is not portable, or not declared yet")
-        return f"{self.functions[token]}({self._arguments()})"
+            raise InvalidError(f"expected a value, found '{token}'")
+        meaning = scope.meaning(token)
+        if isinstance(meaning, Value):
+            if meaning.variable not in (None, LOCAL):
+                scope.touch(Effects({token}))
+            return meaning
+        if isinstance(meaning, Function):
+            with scope.call(meaning.effects):
+                return call(identifier(token), meaning.takes, meaning.result, self._arguments())
+        if meaning is None:
+            return self._built_in(token)
+        return construct(self._prelude, meaning, self._arguments())
 
-    def _arguments(self) -> str:
-        self._tokens.expect("(")
-        arguments = []
-        while not self._tokens.accept(")"):
-            arguments.append(self.expression())
-            self._tokens.accept(",")
-        return ", ".join(arguments)
+    def _built_in(self, name: str) -> Value:
+        tokens = self._tokens
+        if name in SHAPES or name == "array":
+            stated = self._generic_type(name) if tokens.next == "<" else None
+            parts = self._arguments()
+            return construct(self._prelude, stated or inferred(name, parts), parts)
+        if name == "bitcast":
+            tokens.expect("<")
+            type = self.type()
+            tokens.close_angle()
+            tokens.expect("(")
+            value = bitcast(type, self.expression())
+            tokens.expect(")")
+            return value
+        if name in library.FUNCTIONS:
+            return library.built_in(self._prelude, name, self._arguments())
+        if name in library.ATOMICS:
+            return self._atomic(name)
+        if tokens.next == "(":
+            raise UnportableError(f"the function '{name}'", 'declare it, or use backend="wgpu"')
+        raise InvalidError(f"'{name}' is not declared")
+
+    def _atomic(self, name: str) -> Value:
+        tokens, effects = self._tokens, Effects()
+        with self._scope.call(effects):
+            tokens.expect("(", "&")
+            place = self._unary()
+            operands = [self.expression()] if tokens.accept(",") else []
+            tokens.expect(")")
+            if place.variable and name != "atomicLoad":
+                effects.changes.add(place.variable)
+        return library.atomic(name, place, operands)
+
+    def _arguments(self) -> list[Value]:
+        return [self.expression() for _ in self._tokens.listed("(", ")")]
+
+
+def _member(whole: Value, name: str) -> Value:
+    match whole.type:
+        case Struct(_, members) if name in dict(members):
+            glsl = f"{whole.glsl}.{identifier(name)}"
+            return Value(glsl, dict(members)[name], variable=whole.variable)
+        case Plain(scalar, width, 1) if width > 1 and _SWIZZLE.fullmatch(name):
+            lanes = ["xyzwrgba".index(letter) % 4 for letter in name]
+            if max(lanes) < width:
+                type = Plain(scalar, len(lanes))
+                if whole.numbers:
+                    return known(type, [whole.numbers[lane] for lane in lanes])
+                variable = whole.variable if len(lanes) == 1 else None
+                return Value(f"{whole.glsl}.{name}", type, variable=variable)
+    raise InvalidError(f"{whole.type} has no member '{name}'")

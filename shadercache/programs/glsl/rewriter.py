@@ -1,10 +1,16 @@
-"""Declarations and statements, from WGSL tokens to GLSL text."""
+"""A module's declarations. WGSL takes them in any order, and GLSL wants each before its use."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-from shadercache.programs.glsl.expressions import Expressions, binary, identifier
-from shadercache.programs.glsl.overloads import overloads_for
-from shadercache.programs.glsl.tokens import Tokens
+from shadercache.programs.glsl.library import BARRIERS
+from shadercache.programs.glsl.prelude import Prelude
+from shadercache.programs.glsl.scope import Function, Meaning, Scope
+from shadercache.programs.glsl.statements import Statements
+from shadercache.programs.glsl.tokens import InvalidError, Tokens, UnportableError
+from shadercache.programs.glsl.types import NOTHING, ArrayOf, Struct, Type, identifier
+from shadercache.programs.glsl.values import Value, zero
+from shadercache.programs.wgsl import UNGUARDED, Token, declarations_of, error_at
 
 _BUILTINS = {
     "global_invocation_id": "gl_GlobalInvocationID",
@@ -13,186 +19,181 @@ _BUILTINS = {
     "num_workgroups": "gl_NumWorkGroups",
     "workgroup_id": "gl_WorkGroupID",
 }
-_COMPOUND = {f"{symbol}=": symbol for symbol in ("<<", ">>", *"+-*/%&|^")}
+_KEYWORDS = ("alias", "const", "fn", "override", "struct", "var")
 
 
 @lru_cache(maxsize=256)
 def to_glsl(wgsl: str) -> str:
-    body = _Rewriter(wgsl).module()
-    return f"#version 430\n{overloads_for(body)}#line 1\n{body}\n"
+    return _Module(wgsl).glsl()
 
 
-class _Rewriter:
+class _Module:
     def __init__(self, wgsl: str) -> None:
-        self._tokens = Tokens(wgsl)
-        self._read = Expressions(self._tokens)
+        self._wgsl = wgsl
+        self.prelude = Prelude(guarded=not wgsl.endswith(f"\n{UNGUARDED}\n"))
+        self.shared: list[Value] = []
+        self._texts: dict[str, Sequence[Token]] = {}
+        self._meanings: dict[str, Meaning | None] = {}
         self._output: list[str] = []
-        self._emit = self._output.append
-        self._line = 1
+        for tokens in declarations_of(wgsl):
+            name = _declared_name(tokens)
+            if first := self._texts.get(name):
+                raise error_at(wgsl, first[0].line, f"'{name}' is declared twice")
+            self._texts[name] = tokens
 
-    def module(self) -> str:
-        while self._tokens.next:
-            self._keep_line()
-            self._declaration()
-        return "".join(self._output)
+    def glsl(self) -> str:
+        # The entry point comes last, when all workgroup memory is known.
+        for name in sorted(self._texts, key=lambda name: name == "main"):
+            self.meaning(name)
+        return "".join(["#version 430\n", self.prelude.text(), *self._output])
 
-    def _keep_line(self, depth: int = 0) -> None:
-        if self._tokens.line > self._line:
-            self._emit("\n" * (self._tokens.line - self._line) + "    " * depth)
-            self._line = self._tokens.line
+    def meaning(self, name: str) -> Meaning | None:
+        """Rewrite the declaration of `name`, if this is its first use."""
+        if name in self._texts and name not in self._meanings:
+            self._meanings[name] = None
+            tokens = Tokens(self._texts[name])
+            declaration = _Declaration(self, tokens)
+            try:
+                self._meanings[name] = declaration.read()
+            except InvalidError as error:
+                raise error_at(self._wgsl, tokens.line, str(error)) from None
+            except RecursionError:
+                raise error_at(self._wgsl, tokens.line, "this is nested too deeply") from None
+            self._output += declaration.output()
+        if self._meanings.get(name, True) is None:
+            raise InvalidError(f"'{name}' depends on itself")
+        return self._meanings.get(name)
 
-    def _declaration(self) -> None:
+
+def _declared_name(tokens: Sequence[Token]) -> str:
+    texts = [token.text for token in tokens]
+    at = next((place + 1 for place, text in enumerate(texts) if text in _KEYWORDS), None)
+    if at is None:
+        return " ".join(texts)
+    return texts[texts.index(">", at) + 1] if texts[at] == "<" and ">" in texts[at:] else texts[at]
+
+
+class _Declaration:
+    def __init__(self, module: _Module, tokens: Tokens) -> None:
+        self._module, self._tokens = module, tokens
+        self._scope = Scope(module.meaning)
+        self._body = Statements(tokens, self._scope, module.prelude)
+        self._emit = self._body.output.append
+
+    def output(self) -> list[str]:
+        return [*self._body.output, "\n"] if len(self._body.output) > 1 else []
+
+    def read(self) -> Meaning:
+        meaning = self._meaning()
+        if not isinstance(meaning, Function) and self._tokens.next:
+            self._tokens.expect(";")
+        return meaning
+
+    def _meaning(self) -> Meaning:
         tokens = self._tokens
         match tokens.take():
             case "const":
-                self._emit(f"const {self._definition()};")
-                tokens.expect(";")
+                _, value, glsl = self._body.definition("const")
+                if glsl:
+                    self._emit(f"const {glsl};")
+                return value
             case "alias":
-                name = tokens.take()
+                tokens.name()
                 tokens.expect("=")
-                self._read.types[name] = self._read.type()
-                tokens.expect(";")
+                return self._body.read.type()
             case "struct":
-                name = tokens.take()
-                members = "".join(f"{member}; " for member in self._typed_names("{", "}"))
-                self._read.types[name] = identifier(name)
-                self._emit(f"struct {identifier(name)} {{ {members}}};")
-            case "var" if tokens.next == "<":
-                tokens.expect("<", "workgroup")
-                tokens.close_angle()
-                self._emit(f"shared {self._typed_name()};")
-                tokens.expect(";")
+                name = tokens.name()
+                members = tuple(self._typed_name() for _ in tokens.listed("{", "}"))
+                fields = "".join(f"{type.glsl} {identifier(each)}; " for each, type in members)
+                self._emit(f"struct {identifier(name)} {{ {fields}}};")
+                return Struct(name, members)
+            case "var":
+                return self._variable()
             case "fn":
-                self._function()
+                return self._function()
             case "@" if tokens.next == "group":
-                self._binding()
+                return self._binding()
             case "@" if tokens.next == "compute":
-                self._entry_point()
+                return self._entry_point()
+            case "@":
+                raise UnportableError(f"the attribute '@{tokens.next}'")
             case other:
-                tokens.reject(f"a declaration that starts with '{other}'")
+                raise UnportableError(f"a declaration that starts with '{other}'")
 
-    def _binding(self) -> None:
+    def _typed_name(self) -> tuple[str, Type]:
+        name = self._tokens.name()
+        self._tokens.expect(":")
+        return name, self._body.read.type()
+
+    def _variable(self) -> Value:
+        tokens = self._tokens
+        space = tokens.take() if tokens.accept("<") else "handle"
+        if space not in ("private", "workgroup"):
+            raise UnportableError(f"a variable in the address space '{space}'")
+        tokens.close_angle()
+        if space == "private":
+            _, value, glsl = self._body.definition("var", variable=tokens.next)
+            self._emit(f"{glsl};")
+            return value
+        name, type = self._typed_name()
+        self._emit(f"shared {type.glsl} {identifier(name)};")
+        self._module.shared.append(Value(identifier(name), type, variable=name))
+        return self._module.shared[-1]
+
+    def _binding(self) -> Value:
         tokens = self._tokens
         tokens.expect("group", "(", "0", ")", "@", "binding", "(")
-        number = tokens.take()
+        number = self._body.read.whole_number()
         tokens.expect(")", "var", "<", "storage", ",")
-        access = "readonly " if tokens.take() == "read" else ""
+        writable = tokens.take() == "read_write"
         tokens.close_angle()
-        layout = f"layout(std430, binding = {number})"
-        self._emit(f"{layout} restrict {access}buffer Binding{number} {{ {self._typed_name()}; }};")
-        tokens.expect(";")
+        name, type = self._typed_name()
+        self._emit(
+            f"layout(std430, binding = {number}) restrict {'' if writable else 'readonly '}"
+            f"buffer Binding{number} {{ {type.glsl} {identifier(name)}; }};"
+        )
+        return Value(identifier(name), type, variable=name if writable else None)
 
-    def _function(self) -> None:
-        name = self._tokens.take()
-        parameters = ", ".join(self._typed_names("(", ")"))
-        result = self._read.type() if self._tokens.accept("->") else "void"
-        self._read.functions[name] = identifier(name)
-        self._emit(f"{result} {identifier(name)}({parameters}) ")
-        self._block(0)
+    def _parameter(self) -> Value:
+        name, type = self._typed_name()
+        self._scope.declare(name, value := Value(identifier(name), type))
+        return value
 
-    def _entry_point(self) -> None:
+    def _function(self) -> Function:
+        tokens, body = self._tokens, self._body
+        name = tokens.name()
+        parameters = [self._parameter() for _ in tokens.listed("(", ")")]
+        body.result = body.read.type() if tokens.accept("->") else NOTHING
+        listed = ", ".join(f"{each.type.glsl} {each.glsl}" for each in parameters)
+        self._emit(f"{body.result.glsl} {identifier(name)}({listed}) ")
+        if not body.block() and body.result != NOTHING:
+            raise InvalidError(f"'{name}' can end without returning a value")
+        return Function(tuple(each.type for each in parameters), body.result, self._scope.effects)
+
+    def _entry_point(self) -> Function:
         tokens = self._tokens
         tokens.expect("compute", "@", "workgroup_size", "(")
-        # GLSL 430 takes only a literal here.
-        self._emit(f"layout(local_size_x = {tokens.take()}) in; void main() {{ ")
-        tokens.expect(")", "fn", "main", "(")
-        while not tokens.accept(")"):
+        lanes = self._body.read.whole_number()
+        tokens.expect(")", "fn", "main")
+        self._emit(f"layout(local_size_x = {lanes}) in; void main() {{ ")
+        for _ in tokens.listed("(", ")"):
             tokens.expect("@", "builtin", "(")
-            builtin = tokens.take()
-            if builtin not in _BUILTINS:
-                tokens.reject(f"the built-in value '{builtin}'")
+            if (builtin := tokens.take()) not in _BUILTINS:
+                raise UnportableError(f"the built-in value '{builtin}'")
             tokens.expect(")")
-            self._emit(f"{self._typed_name()} = {_BUILTINS[builtin]}; ")
-            tokens.accept(",")
-        self._block(0)
+            value = self._parameter()
+            self._emit(f"{value.type.glsl} {value.glsl} = {_BUILTINS[builtin]}; ")
+        if self._module.prelude.guarded and self._module.shared:
+            self._emit("".join(_zeroing(value, lanes) for value in self._module.shared))
+            self._emit(BARRIERS["workgroupBarrier"])
+        self._body.block()
         self._emit(" }")
+        return Function((), NOTHING, self._scope.effects)
 
-    def _typed_name(self) -> str:
-        name = self._tokens.take()
-        if not self._tokens.accept(":"):
-            self._tokens.reject(f"'{name}' does not state its type")
-        return f"{self._read.type()} {identifier(name)}"
 
-    def _typed_names(self, opening: str, closing: str) -> list[str]:
-        self._tokens.expect(opening)
-        names = []
-        while not self._tokens.accept(closing):
-            names.append(self._typed_name())
-            self._tokens.accept(",")
-        return names
-
-    def _definition(self) -> str:
-        typed_name = self._typed_name()
-        if not self._tokens.accept("="):
-            self._tokens.reject("a variable without a value, which only WGSL would set to zero")
-        return f"{typed_name} = {self._read.expression()}"
-
-    def _block(self, depth: int) -> None:
-        self._tokens.expect("{")
-        self._emit("{")
-        while self._tokens.next != "}":
-            self._keep_line(depth + 1)
-            self._statement(depth + 1)
-        self._keep_line(depth)
-        self._emit(self._tokens.take())
-
-    def _statement(self, depth: int) -> None:
-        tokens, read = self._tokens, self._read
-        if tokens.next in ("if", "while"):
-            self._emit(f"{tokens.take()} ({read.expression()}) ")
-            self._block(depth)
-            if tokens.accept("else"):
-                self._emit(" else ")
-                self._statement(depth)
-        elif tokens.next == "{":
-            self._block(depth)
-        elif tokens.accept("loop"):
-            self._emit("while (true) ")
-            self._block(depth)
-        elif tokens.accept("for"):
-            tokens.expect("(")
-            first = self._simple_statement(";")
-            condition = read.expression()
-            tokens.expect(";")
-            self._emit(f"for ({first}; {condition}; {self._simple_statement(')')}) ")
-            self._block(depth)
-        elif tokens.accept("switch"):
-            self._switch(depth)
-        else:
-            self._emit(f"{self._simple_statement(';')};")
-
-    def _switch(self, depth: int) -> None:
-        tokens = self._tokens
-        self._emit(f"switch ({self._read.expression()}) {{")
-        tokens.expect("{")
-        while not tokens.accept("}"):
-            self._keep_line(depth + 1)
-            if tokens.accept("default"):
-                self._emit("default: ")
-            else:
-                tokens.expect("case")
-                self._emit(f"case {self._read.expression()}: ")
-            tokens.accept(":")
-            self._block(depth + 1)
-            self._emit(" break;")
-        self._emit(" }")
-
-    def _simple_statement(self, end: str) -> str:
-        tokens, read = self._tokens, self._read
-        if tokens.accept("let") or tokens.accept("var"):
-            text = self._definition()
-        elif tokens.accept("return"):
-            text = "return" if tokens.next == end else f"return {read.expression()}"
-        elif tokens.next in ("break", "continue"):
-            text = tokens.take()
-        else:
-            text = read.expression()
-            if tokens.next in ("++", "--"):
-                text += tokens.take()
-            elif tokens.accept("="):
-                text += f" = {read.expression()}"
-            elif tokens.next in _COMPOUND:
-                symbol = _COMPOUND[tokens.take()]
-                text += f" = {binary(text, symbol, read.expression())}"
-        tokens.expect(end)
-        return text
+def _zeroing(shared: Value, lanes: int) -> str:
+    """WGSL clears workgroup memory before a workgroup starts."""
+    if isinstance(type := shared.type, ArrayOf):
+        loop = f"for (uint k = gl_LocalInvocationIndex; k < {type.length}u; k += {lanes}u)"
+        return f"{loop} {shared.glsl}[k] = {zero(type.element)}; "
+    return f"if (gl_LocalInvocationIndex == 0u) {shared.glsl} = {zero(type)}; "

@@ -1,47 +1,63 @@
-"""A cursor over the tokens of WGSL text."""
+"""A cursor over the tokens of one declaration, and the two ways to turn it down."""
 
-import re
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
 
-from shadercache.errors import CompileError
+from shadercache.programs.wgsl import RESERVED, Token
 
-_TOKEN = re.compile(
-    r"""//[^\n]* | \n | 0x[0-9a-fA-F]+[iu]? | \d+\.?\d*(?:e[+-]?\d+)?[fiu]? | \w+
-    | -> | \+\+ | -- | && | \|\| | (?:<<|>>|[-+*/%&|^<>=!])=? | \S""",
-    re.VERBOSE,
-)
+
+class InvalidError(Exception):
+    """The text is not WGSL. Whoever holds the cursor adds the line."""
+
+
+class UnportableError(InvalidError):
+    """The text may well be WGSL, but it has no safe rewrite."""
+
+    def __init__(self, construct: str, advice: str = 'it needs backend="wgpu"') -> None:
+        super().__init__(f"{construct} is outside the portable subset of WGSL; {advice}")
 
 
 class Tokens:
-    def __init__(self, text: str) -> None:
-        self._remaining: list[tuple[str, int]] = []
-        line = 1
-        for token in _TOKEN.findall(text):
-            if token == "\n":
-                line += 1
-            elif not token.startswith("//"):
-                self._remaining.append((token, line))
-        self._remaining.reverse()
-        self.next, self.line = "", 1
-        self._advance()
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        self._remaining = [Token("", tokens[-1].line), *reversed(tokens)]
+        self.next, self.next_line = self._remaining.pop()
+        self.line = self.next_line
+        """Of the token that was taken last."""
 
     def take(self) -> str:
-        token = self.next
+        token, self.line = self.next, self.next_line
         if not token:
-            self.reject("the text ends too early")
-        self._advance()
+            raise InvalidError("the declaration ends too early")
+        self.next, self.next_line = self._remaining.pop()
         return token
 
     def accept(self, token: str) -> bool:
-        if self.next != token:
-            return False
-        self._advance()
-        return True
+        return self.next == token and bool(self.take())
 
     def expect(self, *tokens: str) -> None:
         for token in tokens:
             if not self.accept(token):
-                self.reject(f"expected '{token}', found '{self.next}'")
+                raise InvalidError(f"expected '{token}', found '{self.next}'")
+
+    def name(self) -> str:
+        """A name that is being declared."""
+        name = self.take()
+        if name == "@":
+            raise UnportableError(f"the attribute '@{self.next}'")
+        if name in RESERVED:
+            raise InvalidError(f"'{name}' is a reserved word in WGSL; choose another name")
+        if not name.isidentifier():
+            raise InvalidError(f"expected a name, found '{name}'")
+        if not name.isascii():
+            raise UnportableError(f"the name '{name}'", "spell it in ASCII")
+        return name
+
+    def listed(self, opening: str, closing: str) -> Iterator[None]:
+        """Yield at each item of a list with commas, for the caller to read."""
+        self.expect(opening)
+        while not self.accept(closing):
+            yield
+            if self.next != closing:
+                self.expect(",")
 
     def close_angle(self) -> None:
         """Take one `>`, which may be the start of `>>` or `>=`."""
@@ -49,9 +65,3 @@ class Tokens:
             self.next = self.next[1:]
         else:
             self.expect(">")
-
-    def reject(self, reason: str) -> NoReturn:
-        raise CompileError(f"line {self.line} is outside the portable subset of WGSL: {reason}")
-
-    def _advance(self) -> None:
-        self.next, self.line = self._remaining.pop() if self._remaining else ("", self.line)
