@@ -21,8 +21,11 @@ __all__ = [
     "CompileError",
     "CompileReport",
     "Device",
+    "DeviceArray",
     "DeviceError",
     "InputError",
+    "Kernel",
+    "LoadedKernel",
     "Model",
     "ModelError",
     "Outputs",
@@ -41,7 +44,10 @@ if TYPE_CHECKING:
     from shadercache.backends import devices
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
+    from shadercache.runtime.device_array import DeviceArray
     from shadercache.runtime.engine import Outputs
+    from shadercache.runtime.kernel import Kernel
+    from shadercache.runtime.loaded_kernel import LoadedKernel
     from shadercache.runtime.loading import load
     from shadercache.runtime.model import Model
     from shadercache.runtime.opening import Progress
@@ -51,6 +57,9 @@ else:
     _HOMES = {
         "CompileReport": "compiler",
         "Device": "device",
+        "DeviceArray": "runtime.device_array",
+        "Kernel": "runtime.kernel",
+        "LoadedKernel": "runtime.loaded_kernel",
         "Model": "runtime.model",
         "Outputs": "runtime.engine",
         "Progress": "runtime.opening",

@@ -89,6 +89,10 @@ class Backend(ABC):
         """Fill a buffer from its start, with no more than a piece of `data` in memory twice."""
         self._call(self._write, buffer, data.data)
 
+    def copy(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        """Copy the start of one buffer to another, without leaving the device."""
+        self._call(self._copy, source, target, nbytes)
+
     def release(self, buffer: Buffer) -> None:
         if not self.is_lost:
             self._exclusively(self._release, buffer)
@@ -156,6 +160,11 @@ class Backend(ABC):
             piece = content[offset : offset + _PIECE_BYTES]
             self._upload(buffer, offset, address_of(piece), len(piece))
             forget(piece)
+
+    def _copy(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        self._require_room(source, nbytes)
+        self._require_room(target, nbytes)
+        self._transfer(source, target, nbytes)
 
     def _release(self, buffer: Buffer) -> None:
         if buffer in self._live:
@@ -240,6 +249,9 @@ class Backend(ABC):
 
     @abstractmethod
     def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None: ...
 
     @abstractmethod
     def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]: ...

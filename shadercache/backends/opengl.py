@@ -123,6 +123,10 @@ class OpenGlBackend(Backend):
         self._gl.upload(buffer.handle.glo, offset, address, nbytes)
         self._raise_any_error(f"upload {nbytes:,} bytes")
 
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        self._context.copy_buffer(target.handle, source.handle, nbytes)
+        self._raise_any_error(f"copy {nbytes:,} bytes")
+
     def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
         gl = self._gl
         for program, count, names, offsets, sizes, columns, rows in steps:

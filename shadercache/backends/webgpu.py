@@ -218,6 +218,13 @@ class WebGpuBackend(Backend):
         self._raise_any_error(f"upload {nbytes:,} bytes")
         self._staged_bytes += nbytes
 
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        encoder = wgpu.create_encoder(self._gpu, None)
+        wgpu.copy(encoder, source.handle, 0, target.handle, 0, nbytes)
+        commands = wgpu.finish(encoder, None)
+        self._raise_any_error(f"copy {nbytes:,} bytes")
+        wgpu.submit(self._queue, 1, byref(commands))
+
     def _flush_uploads(self) -> None:
         if self._staged_bytes:
             self._staged_bytes = 0

@@ -52,6 +52,10 @@ class Planner:
         for name, tensor in self._weights.items():
             tensor.storage.place = name
 
+    def reads_on_host(self, name: str) -> bool:
+        """Whether planning needs this input's values, and not only its shape."""
+        return name in self._on_host
+
     def key(self, inputs: Mapping[str, Array]) -> Hashable:
         """Inputs with the same key have the same first segment."""
         return tuple(

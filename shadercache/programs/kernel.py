@@ -35,7 +35,7 @@ class Tuning:
     """The size of a workgroup."""
     core: Sequence[str] = ()
     """Files that follow the kernel's body, and call it as their hooks."""
-    constants: Mapping[str, float] = field(default_factory=dict)
+    constants: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,7 @@ class Kernel:
     varies: Mapping[str, Sequence[Constant]] = field(default_factory=dict)
     software: Tuning = field(default_factory=Tuning)
     hardware: Tuning = field(default_factory=Tuning)
+    constants: Mapping[str, Constant] = field(default_factory=dict)
     preface: str = ""
     """A user's own text. It opens the shader, so that a driver cites its lines by their numbers."""
     start: str = "run"
@@ -98,7 +99,7 @@ def shader_of(program: Program, device_class: DeviceClass) -> Shader:
     kernel = program.kernel
     tuning = kernel.tuning(device_class)
     parts = (*kernel.body, *tuning.core)
-    constants: dict[str, Constant] = {"LANES": tuning.lanes, **tuning.constants}
+    constants: dict[str, Constant] = {"LANES": tuning.lanes, **tuning.constants, **kernel.constants}
     constants.update(zip(kernel.varies, program.choice, strict=True))
     for part in parts:
         constants |= opcodes(part)

@@ -9,8 +9,8 @@ from shadercache.errors import CompileError
 UNGUARDED = "// unguarded"
 """A last line by which a shader vouches that it needs none of WGSL's run-time guards.
 
-It never divides by zero, shifts by 32, converts a float that is out of range, indexes past the end
-of a local array, or reads workgroup memory before writing it. The rewrite then adds no checks.
+It never divides by zero, shifts by 32, converts a float that is out of range, or indexes past the
+end of a local array. The rewrite to GLSL then adds no checks.
 """
 
 _RESERVED = """alias break case const const_assert continue continuing default diagnostic discard
@@ -44,6 +44,8 @@ _CLOSING = {"(": ")", "[": "]", "{": "}"}
 class Token(NamedTuple):
     text: str
     line: int
+    end: int = 0
+    """Its place in the text."""
 
 
 def tokens_of(text: str) -> Iterator[Token]:
@@ -56,7 +58,7 @@ def tokens_of(text: str) -> Iterator[Token]:
             position = _comment_end(text, position, line)
             line += text.count("\n", match.start(), position)
         elif not token.startswith("//"):
-            yield Token(token, line)
+            yield Token(token, line, position)
 
 
 def _comment_end(text: str, start: int, line: int) -> int:

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
@@ -85,7 +85,7 @@ class OnnxRuntimeEngine(Engine):
         self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
         self.metadata = _metadata(self._session.get_modelmeta())
 
-    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+    def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         try:
             results = self._session.run(None, arrays)
         except self._failures as error:

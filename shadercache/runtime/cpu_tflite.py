@@ -1,6 +1,6 @@
 """A TFLite model on LiteRT, which hands what it can to XNNPACK."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class LiteRtEngine(Engine):
         self.outputs = tuple(map(_tensor_info, self._given))
         self._shapes = [tuple(each["shape"]) for each in self._taken]
 
-    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+    def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         interpreter = self._interpreter
         pairs = [(each["index"], arrays[each["name"]]) for each in self._taken]
         try:

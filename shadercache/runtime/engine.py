@@ -3,17 +3,31 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.compiler.records import LoadStats, ProgramInfo
 from shadercache.device import Device
-from shadercache.errors import ShaderCacheError
+from shadercache.errors import InputError, ShaderCacheError
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.model import Metadata
-from shadercache.runtime.inputs import Inputs, checked_inputs
+from shadercache.runtime.inputs import (
+    Inputs,
+    OnDevice,
+    check_devices,
+    checked_inputs,
+    chosen_outputs,
+)
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    ArrayT = typing_extensions.TypeVar("ArrayT", default=Array)
+else:
+    ArrayT = TypeVar("ArrayT")  # `default` needs Python 3.13.
 
 
-class Outputs(dict[str, Array]):
+class Outputs(dict[str, ArrayT]):
     """Arrays by output name, and the `device` that computed them."""
 
     device: Device
@@ -44,12 +58,19 @@ class Engine(ABC):
         """Whether its device has failed for good."""
         return False
 
-    def run(self, inputs: Inputs) -> Outputs:
+    def run(self, inputs: Inputs, on_device: OnDevice = False) -> Outputs[Any]:
         arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs, self.most_bytes)
+        check_devices(arrays, self.device)
+        staying = chosen_outputs(on_device, [output.name for output in self.outputs])
+        if staying and self.device.backend == "cpu":
+            raise InputError(
+                f"the model {self.name!r} runs on the CPU, so its outputs cannot stay on a device; "
+                "if that is its fallback, ask for this only once the model is `ready`"
+            )
         with self._lock:
             if self._closed:
                 raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")
-            outputs = Outputs(self._compute(arrays))
+            outputs = Outputs(self._compute(arrays, staying))
         outputs.device = self.device
         return outputs
 
@@ -60,7 +81,8 @@ class Engine(ABC):
                 self._release()
 
     @abstractmethod
-    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]: ...
+    def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:
+        """The outputs named in `staying` are `DeviceArray`s."""
 
     @abstractmethod
     def _release(self) -> None: ...

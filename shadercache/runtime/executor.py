@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from shadercache.device import Launch, class_of
 from shadercache.errors import InputError, UnsupportedModelError
 from shadercache.graph import Array
 from shadercache.planner import Planner, PreparedGraph, Segment
-from shadercache.planner.elements import for_device, held_as
+from shadercache.planner.elements import for_device
+from shadercache.planner.segments import Result
 from shadercache.planner.tape import Place
+from shadercache.runtime.device_array import DeviceArray, allocate, buffer_of, from_words, stand_in
 from shadercache.uniforms.strides import round_up
 
 _MOST_KEPT_BYTES = 8 * 2**20
@@ -53,9 +56,13 @@ class Executor:
             self._planner = Planner(prepared, layouts, class_of(backend.device), backend.limits)
             on_failure.pop_all()
 
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def run(
+        self, inputs: Mapping[str, Array | DeviceArray], on_device: Container[str] = ()
+    ) -> dict[str, Any]:
+        """The outputs named in `on_device` are `DeviceArray`s, and the rest are read back."""
+        known = {name: self._for_planning(name, x) for name, x in inputs.items()}
         # Planning starts only at the first segment that is new, and then catches up.
-        plan, key = self._planner.plan(inputs), self._planner.key(inputs)
+        plan, key = self._planner.plan(known), self._planner.key(known)
         unsent: list[dict[str, Array] | None] = [None]
         while True:
             replay = self._replays.pop(key, None)
@@ -64,25 +71,39 @@ class Executor:
                 unsent.clear()
                 self._make_room(replay)
             self._replays[key] = replay  # At the end, so the first is the least recently used.
-            results = self._submit(replay, inputs)
+            results = self._submit(replay, inputs, on_device if replay.segment.is_last else ())
             if replay.segment.is_last:
                 return results
             unsent.append(results)
             key = (replay.identity, *[array.tobytes() for array in results.values()])
 
-    def _submit(self, replay: _Replay, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def _for_planning(self, name: str, x: Array | DeviceArray) -> Array:
+        if not isinstance(x, DeviceArray):
+            return x
+        return x.numpy() if self._planner.reads_on_host(name) else stand_in(x)
+
+    def _submit(
+        self,
+        replay: _Replay,
+        inputs: Mapping[str, Array | DeviceArray],
+        on_device: Container[str] = (),
+    ) -> dict[str, Any]:
         segment, buffers = replay.segment, self._buffers
         recording = replay.recording = replay.recording or self._record(segment)
         writes = [(buffers[place], array) for place, array in segment.literals.items()]
         writes += [(buffers[place], np.frombuffer(os.urandom(8), "u4")) for place in segment.seeds]
         for name, place in segment.inputs.items():
+            x = inputs[name]
             try:
-                if inputs[name].size:
-                    writes.append((buffers[place], for_device(inputs[name])))
+                # The plan reuses an input's buffer, so it gets a copy of a caller's array.
+                if x.size and isinstance(x, DeviceArray):
+                    self._backend.copy(buffer_of(x), buffers[place], 4 * x.size)
+                elif x.size:
+                    writes.append((buffers[place], for_device(np.asarray(x))))
             except OverflowError as error:
                 raise InputError(f"in input {name!r}, {error}") from error
         # An empty result still reads a word, because a backend cannot read nothing.
-        results = segment.results
+        results = {name: y for name, y in segment.results.items() if name not in on_device}
         reads = [(buffers[y.place], 4 * (math.prod(y.shape) or 1)) for y in results.values()]
         if segment.fault_word is not None:
             reads.append((buffers[segment.fault_word], 4))
@@ -90,13 +111,18 @@ class Executor:
         contents = self._backend.run(recording, writes, reads)
         if segment.fault_word is not None and (fault := int.from_bytes(contents.pop(), "little")):
             raise InputError(segment.faults[fault - 1])
-        with np.errstate(over="ignore"):  # To float16, where the right answer is then infinite.
-            return {
-                name: np.frombuffer(content, held_as(y.dtype), math.prod(y.shape))
-                .astype(y.dtype, copy=False)
-                .reshape(y.shape)
-                for (name, y), content in zip(results.items(), contents, strict=True)
-            }
+        read = dict(zip(results, contents, strict=True))
+        return {
+            name: from_words(read[name], y.dtype, y.shape) if name in read else self._detach(y)
+            for name, y in segment.results.items()
+        }
+
+    def _detach(self, result: Result) -> DeviceArray:
+        """A copy that no later run changes."""
+        array = allocate(self._backend, result.dtype, result.shape)
+        if array.size:
+            self._backend.copy(self._buffers[result.place], buffer_of(array), 4 * array.size)
+        return array
 
     def close(self) -> None:
         self._discard_recordings()

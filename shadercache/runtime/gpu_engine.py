@@ -1,10 +1,10 @@
 """A model whose programs are all machine code in this process."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from typing import Any
 
 from shadercache.backends import Backend
 from shadercache.compiler import ProgramInfo
-from shadercache.graph import Array
 from shadercache.planner import PreparedGraph
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.executor import Executor
@@ -27,8 +27,8 @@ class GpuEngine(Engine):
     def is_lost(self) -> bool:
         return self._backend.is_lost
 
-    def _compute(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-        return self._executor.run(arrays)
+    def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:
+        return self._executor.run(arrays, staying)
 
     def _release(self) -> None:
         self._executor.close()

@@ -1,15 +1,19 @@
-"""Checks what a caller gave against what the model takes."""
+"""Checks what a caller gave against what a model or a kernel takes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shadercache.device import Device
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
+from shadercache.runtime.device_array import DeviceArray, typed_as
 
-Inputs = Mapping[str, ArrayLike] | ArrayLike
+Inputs = Mapping[str, ArrayLike | DeviceArray] | ArrayLike | DeviceArray
+OnDevice = bool | Collection[str]
 
 
 def checked_inputs(
@@ -17,7 +21,7 @@ def checked_inputs(
     expected: Sequence[TensorInfo],
     fixed: Sequence[str] = (),
     most_bytes: float = math.inf,
-) -> dict[str, Array]:
+) -> dict[str, Any]:
     """Arrays of the model's own types, in the model's order."""
     names = [info.name for info in expected]
     if not isinstance(given, Mapping):
@@ -31,10 +35,41 @@ def checked_inputs(
                 "its weights; leave them out, or remove those initialisers from the file"
             )
         raise InputError(f"the model takes the inputs {names}, but was given {list(given)}")
-    return {info.name: _checked(given[info.name], info, most_bytes) for info in expected}
+    return {
+        info.name: checked_array(given[info.name], info, "the model", most_bytes)
+        for info in expected
+    }
 
 
-def _checked(value: ArrayLike, info: TensorInfo, most_bytes: float) -> Array:
+def chosen_outputs(on_device: OnDevice, names: Sequence[str]) -> frozenset[str]:
+    if isinstance(on_device, bool):
+        return frozenset(names if on_device else ())
+    chosen = frozenset([on_device] if isinstance(on_device, str) else on_device)
+    if unknown := [name for name in chosen if name not in names]:
+        raise InputError(f"on_device names {unknown}, but the outputs are {names}")
+    return chosen
+
+
+def check_devices(given: Mapping[str, object], device: Device) -> None:
+    for name, value in given.items():
+        if isinstance(value, DeviceArray) and (own := value.device) != device:
+            raise InputError(
+                f"{name!r} is on {own.name} through {own.backend}, but this runs on {device.name} "
+                f"through {device.backend}; load both with one `device`, or pass its numpy()"
+            )
+
+
+def checked_array(
+    value: ArrayLike | DeviceArray, info: TensorInfo, taker: str, most_bytes: float = math.inf
+) -> Array | DeviceArray:
+    if isinstance(value, DeviceArray):
+        _check_shape(value.shape, info, taker)
+        if typed := typed_as(value, info.dtype):
+            return typed
+        raise InputError(
+            f"input {info.name!r} has type {value.dtype}, but {taker} takes {info.dtype}, "
+            "and a DeviceArray is not converted"
+        )
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -42,14 +77,9 @@ def _checked(value: ArrayLike, info: TensorInfo, most_bytes: float) -> Array:
     # An empty list has no type of its own.
     if array.size and array.dtype.kind not in ("biuf" if info.dtype.kind == "f" else "biu"):
         raise InputError(
-            f"input {info.name!r} has type {array.dtype}, but the model takes {info.dtype}"
+            f"input {info.name!r} has type {array.dtype}, but {taker} takes {info.dtype}"
         )
-    if info.shape is not None and not _fits(array.shape, info.shape):
-        axes = ", ".join(repr("?" if axis is None else axis) for axis in info.shape)
-        raise InputError(
-            f"input {info.name!r} has shape {array.shape}, but the model takes "
-            f"({axes}{',' * (len(info.shape) == 1)}){_hint(array.shape, info.shape)}"
-        )
+    _check_shape(array.shape, info, taker)
     if 4 * array.size > most_bytes:  # before converting it, which would take the memory
         raise InputError(
             f"input {info.name!r} of shape {array.shape} takes {array.size / 2**18:,.1f} MiB, and "
@@ -60,9 +90,18 @@ def _checked(value: ArrayLike, info: TensorInfo, most_bytes: float) -> Array:
     if info.dtype.kind != "f" and converted is not array and (converted != array).any():
         raise InputError(
             f"input {info.name!r} has the value {array[converted != array][0]}, "
-            f"but the model takes {info.dtype}"
+            f"but {taker} takes {info.dtype}"
         )
     return converted
+
+
+def _check_shape(shape: tuple[int, ...], info: TensorInfo, taker: str) -> None:
+    if info.shape is not None and not _fits(shape, info.shape):
+        axes = ", ".join(repr("?" if axis is None else axis) for axis in info.shape)
+        raise InputError(
+            f"input {info.name!r} has shape {shape}, but {taker} takes "
+            f"({axes}{',' * (len(info.shape) == 1)}){_hint(shape, info.shape)}"
+        )
 
 
 def _fits(shape: Sequence[int], expected: Sequence[int | str | None]) -> bool:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Generator
 from concurrent.futures import wait
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from shadercache.errors import DeviceError, ShaderCacheError
 from shadercache.runtime.opening import Opening
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from shadercache.compiler import LoadStats, ProgramInfo
     from shadercache.device import Device
     from shadercache.graph import TensorInfo
+    from shadercache.runtime.device_array import DeviceArray
     from shadercache.runtime.engine import Engine, Outputs
-    from shadercache.runtime.inputs import Inputs
+    from shadercache.runtime.inputs import Inputs, OnDevice
 
 
 class Model:
@@ -83,19 +84,30 @@ class Model:
         """Where `run` would compute now."""
         return self._engine().device
 
-    def run(self, inputs: Inputs) -> Outputs:
+    @overload
+    def run(self, inputs: Inputs, *, on_device: Literal[False] = False) -> Outputs: ...
+
+    @overload
+    def run(self, inputs: Inputs, *, on_device: Literal[True]) -> Outputs[DeviceArray]: ...
+
+    @overload
+    def run(self, inputs: Inputs, *, on_device: OnDevice) -> Outputs[Any]: ...
+
+    def run(self, inputs: Inputs, *, on_device: OnDevice = False) -> Outputs[Any]:
         """Compute the outputs. This never compiles, and is safe from several threads.
 
         Args:
             inputs: An array for each input's name, or a bare array if there is one input.
+                Each may be a `DeviceArray` on this model's device.
+            on_device: Which outputs to return as `DeviceArray`s: True for all, or their names.
         """
         engine = self._engine()
         try:
-            return engine.run(inputs)
+            return engine.run(inputs, on_device)
         except DeviceError:
             if (successor := self._engine()) is engine:
                 raise
-            return successor.run(inputs)
+            return successor.run(inputs, on_device)
 
     def close(self) -> None:
         """Stop loading, and free the model's memory. Its programs stay, for later loads."""

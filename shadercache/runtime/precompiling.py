@@ -12,14 +12,17 @@ from shadercache.cache import CacheDir, Manifest, Store, resolve_folder
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.device import Device, class_of
+from shadercache.runtime.kernel import Kernel, order_kernel
 from shadercache.runtime.settings import mention_software, resolve_request
 
 if TYPE_CHECKING:
     from shadercache.graph import ModelSource
 
+    Source = ModelSource | Kernel
+
 
 def precompile(
-    models: ModelSource | Iterable[ModelSource],
+    models: Source | Iterable[Source],
     *,
     backend: BackendChoice | None = None,
     device: Device | str | None = None,
@@ -27,7 +30,7 @@ def precompile(
     workers: int | None = None,
     progress: bool = True,
 ) -> CompileReport:
-    """Fill the cache for one model or several, so that `load` compiles nothing.
+    """Fill the cache for one or several models or kernels, so that loading them compiles nothing.
 
     It needs no inputs and no shapes. Unless `workers` is 0, only worker processes open a device,
     so the caller may fork afterwards. The arguments are those of `load`, but an unusable cache
@@ -67,11 +70,13 @@ def _compile_ahead(
     return CompileReport(device, time.perf_counter() - started, reports)
 
 
-def _order_models(models: list[ModelSource], store: Store, compiler: CompilePass) -> list[Manifest]:
+def _order_models(models: list[Source], store: Store, compiler: CompilePass) -> list[Manifest]:
     from shadercache.runtime.preparation import obtain
 
-    def order(model: ModelSource) -> Manifest:
+    def order(model: Source) -> Manifest:
         """Only one model's weights are in memory at a time."""
+        if isinstance(model, Kernel):
+            return order_kernel(compiler, model)[1]
         needs = obtain(store, compiler, model)
         programs = compiler.order(needs.shaders, needs.programs)
         needs.store_graph(store)
@@ -87,7 +92,7 @@ def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     return []
 
 
-def _as_list(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:
+def _as_list(models: Source | Iterable[Source]) -> list[Source]:
     if isinstance(models, str | bytes | bytearray) or not isinstance(models, Iterable):
         return [models]
     return list(models)

@@ -94,6 +94,72 @@ CASES = {
         "let input: Ints = i; let float: Ints = j; let bar: Ints = input + float; return bar.wzyx;",
         (I + J)[::-1],
     ),
+    "a type follows from the value": (
+        "let a = i.x; var b = p * 2; const c = 3; b *= c; return vec4i(b) + a;",
+        np.trunc(6 * P) - 7,
+    ),
+    "whole literals divide as integers before they become floats": (
+        "let a = 1 / 2 * 8.0; let b: f32 = 7 / 2; return Ints(vec4(a, b, 1 / 2.0 * 8, -7 % 4));",
+        [0, 3, 4, -3],
+    ),
+    "literals have 64 bits until they are used": (
+        "return Ints(vec4f(6000000000 / 1000000000, 1e60 / 1e59 + .5, 0x1p3, (1 << 40) >> 38));",
+        [6, 10, 8, 4],
+    ),
+    "a literal takes the type of its neighbour": (
+        """let n = u32(j.x);
+        return Ints(vec4(((n - 4) / 2) >> 30, (n * 2654435769) >> 28, u32(1 << n), n));""",
+        [1, 13, 8, 3],
+    ),
+    "a vector of literals takes the type of its neighbour": (
+        "const k = vec4(1, 2, 3, 4); return Ints(p / k.wzyx * 24) + k;",
+        [-14, 6, 21, 178],
+    ),
+    "a variable starts at zero": (
+        """var n: Ints; var given: Operands; var table: array<Ints, 2>;
+        for (var k = 0; k < j.x; k++) { n += Ints(2); }
+        return n + given.j + table[j.x - 2] + vec4<i32>();""",
+        [6] * 4,
+    ),
+    "dividing by zero gives the dividend": ("return i / (j - 3);", [-7, -1, 1, 3]),
+    "and leaves no remainder": ("return i % (j - 3);", [0, 1, 0, 0]),
+    "so it does without a sign": ("return Ints(vec4u(abs(i)) / vec4u(j == i));", [7, 7, 8, 3]),
+    "a shift counts modulo 32": ("return i << vec4u(abs(j) + 32);", I << abs(J)),
+    "a float saturates when it becomes an integer": (
+        "return Ints(Ints(p * 1e10).xy / 65536, vec2i(vec4u(p * 1e10).xy >> vec2u(16)));",
+        [-32768, 32767, 0, 65535],
+    ),
+    "abs and dot keep an integer whole": (
+        "let big = vec4u(j + 0x10000000); return Ints(abs(big) - big) + dot(i, j + 0x1000000);",
+        [7 - 5 * 0x1000000] * 4,
+    ),
+    "bits are counted and found": (
+        "return Ints(countOneBits(i.x), firstLeadingBit(i.z), firstTrailingBit(i.z), "
+        "reverseBits(i.w));",
+        [30, 2, 3, -(2**30)],
+    ),
+    "geometry is as in WGSL": (
+        "return Ints(vec4(cross(p.xyz, q.xyz) * 4, length(vec2(3, 4) * q.x) + saturate(p.w)));",
+        [*(4 * np.cross(P[:3], Q[:3])), 11],
+    ),
+    "a matrix need not be square": (
+        "let m = mat2x3f(p.xyz, q.xyz); return Ints(4 * vec4(m * q.xw, (p.xyz * m).y));",
+        [*(4 * (P[:3] * Q[0] + Q[:3] * Q[3])), 4 * P[:3] @ Q[:3]],
+    ),
+    "a case may have several labels": (
+        "switch j.x { case 1, 3: { return i; } case 5, default { return j; } }",
+        I,
+    ),
+    "a loop's body may hide its counter": (
+        "var n = 0; for (var k = 0; ; k++) { if k > 2 { break; } let k = 5; n += k; } "
+        "return Ints(n);",
+        [15] * 4,
+    ),
+    "comments nest": ("/* a /* b */ return j; // */\n return i;", I),
+    "a function may be declared later, and keep private state": (
+        "let first = next(); let second = next(); return Ints(first, second, count, LAST);",
+        [1, 2, 2, 8],
+    ),
 }
 
 SHADER = """
@@ -106,6 +172,11 @@ fn touch() -> bool { y[0] = Ints(1); return true; }
 FUNCTIONS
 @compute @workgroup_size(1)
 fn main() { if given.i.x != 0 { y[0] = Ints(0); CALLS } }
+
+fn next() -> i32 { count++; return count; }
+var<private> count: i32;
+const LAST = 2 * BEFORE;
+const BEFORE = 4;
 """
 
 
@@ -147,20 +218,30 @@ def test_lanes_see_each_others_writes_after_a_barrier(backend):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("let x = 1;", "'x' does not state its type"),
-        ("var x: i32;", "without a value"),
-        ("let x: vec4<f32> = vec4<f32>();", "constructor without arguments"),
-        ("let x: f16 = 1.0;", "the type 'f16'"),
-        ("let x: f32 = smoothstep(0.0, 1.0, 0.5);", "'smoothstep' is not portable"),
-        ("let x: i32 = later();", "'later' is not portable, or not declared yet"),
-        ("let x: i32 = *pointer;", r"'\*'"),
-        ("switch 1 { case 1, 2: {} default: {} }", "found ','"),
-        ("loop { continuing { } }", "found '{'"),
+        ("let x: f16 = 1.0;", "the type 'f16' is outside the portable subset"),
+        ("let x = 1.0h;", "the type 'f16' is outside"),
+        ("let x = frexp(0.5);", "the function 'frexp' is outside"),
+        ("var x = 1; let p = &x;", "a pointer, as in '&x', is outside"),
+        ("loop { continuing { } }", "'continuing' is outside"),
+        ("let x = state + bump();", "uses 'state' beside a call that changes it"),
+        ("let x = bump() - bump();", "uses 'state' beside a call that changes it"),
+        ("var a = array(1, 2); a[bump()] += 1;", "at an index that changes a variable"),
+        # GLSL would accept each of these, and wgpu would not.
+        ("let x = state * 0.5;", "i32 and float do not mix"),
+        ("let x: f32 = state;", "expected f32, found i32"),
+        ("let x = 1; x = 2;", "'x' cannot be assigned to"),
+        ("let x = vec3f(vec4f(1));", "cannot be made of vec4<f32>"),
+        ("let x: u32 = -1;", "-1 does not fit u32"),
+        ("let x = 010;", "'010' is not a number"),
+        ("let target = 1;", "'target' is a reserved word"),
+        ("} fn f() -> i32 { if state > 0 { return 1; } } fn g() {", "can end without returning"),
+        ("first();", "'first' depends on itself"),
     ],
 )
-def test_what_lies_outside_the_subset_is_rejected_with_its_line(statement, cause):
-    with pytest.raises(CompileError, match=f"line 3 .*{cause}"):
-        to_glsl(f"// a comment\nfn first() {{\n{statement}\n}}\nfn later() -> i32 {{ return 1; }}")
+def test_what_has_no_safe_rewrite_is_rejected_with_its_line(statement, cause):
+    module = "var<private> state = 0; fn bump() -> i32 { state++; return state; }"
+    with pytest.raises(CompileError, match=f"line 3: .*{cause}"):
+        to_glsl(f"// a comment\nfn first() {{\n{statement}\n}}\n{module}")
 
 
 def test_a_shader_that_is_cut_short_anywhere_is_rejected():
@@ -175,4 +256,4 @@ def test_a_statement_stays_on_its_line():
     glsl = to_glsl(
         "struct Pair {\n a: i32,\n b: i32,\n}\n// why\nfn f() {\n\n let marker: i32 = 1;\n}"
     )
-    assert "marker" in glsl.partition("#line 1\n")[2].splitlines()[8 - 1]
+    assert "marker" in glsl.partition("#line 6\n")[2].splitlines()[8 - 6]

@@ -78,7 +78,11 @@ class Expressions:
         tokens = self._tokens
         if tokens.next in ("-", "~", "!"):
             return unary(tokens.take(), self._unary())
-        value = self._primary()
+        return self.part_of(self._primary())
+
+    def part_of(self, value: Value) -> Value:
+        """Follow the members and indices that come next."""
+        tokens = self._tokens
         while tokens.next in (".", "["):
             if tokens.take() == ".":
                 value = _member(value, tokens.take())

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from shadercache.programs.glsl.library import BARRIERS
 from shadercache.programs.glsl.prelude import Prelude
 from shadercache.programs.glsl.scope import Function, Meaning, Scope
 from shadercache.programs.glsl.statements import Statements
 from shadercache.programs.glsl.tokens import InvalidError, Tokens, UnportableError
-from shadercache.programs.glsl.types import NOTHING, ArrayOf, Struct, Type, identifier
-from shadercache.programs.glsl.values import Value, zero
+from shadercache.programs.glsl.types import NOTHING, Struct, Type, identifier
+from shadercache.programs.glsl.values import Value
 from shadercache.programs.wgsl import UNGUARDED, Token, declarations_of, error_at
 
 _BUILTINS = {
@@ -31,7 +30,6 @@ class _Module:
     def __init__(self, wgsl: str) -> None:
         self._wgsl = wgsl
         self.prelude = Prelude(guarded=not wgsl.endswith(f"\n{UNGUARDED}\n"))
-        self.shared: list[Value] = []
         self._texts: dict[str, Sequence[Token]] = {}
         self._meanings: dict[str, Meaning | None] = {}
         self._output: list[str] = []
@@ -42,8 +40,7 @@ class _Module:
             self._texts[name] = tokens
 
     def glsl(self) -> str:
-        # The entry point comes last, when all workgroup memory is known.
-        for name in sorted(self._texts, key=lambda name: name == "main"):
+        for name in self._texts:
             self.meaning(name)
         return "".join(["#version 430\n", self.prelude.text(), *self._output])
 
@@ -75,7 +72,7 @@ def _declared_name(tokens: Sequence[Token]) -> str:
 
 class _Declaration:
     def __init__(self, module: _Module, tokens: Tokens) -> None:
-        self._module, self._tokens = module, tokens
+        self._tokens = tokens
         self._scope = Scope(module.meaning)
         self._body = Statements(tokens, self._scope, module.prelude)
         self._emit = self._body.output.append
@@ -137,8 +134,7 @@ class _Declaration:
             return value
         name, type = self._typed_name()
         self._emit(f"shared {type.glsl} {identifier(name)};")
-        self._module.shared.append(Value(identifier(name), type, variable=name))
-        return self._module.shared[-1]
+        return Value(identifier(name), type, variable=name)
 
     def _binding(self) -> Value:
         tokens = self._tokens
@@ -183,17 +179,6 @@ class _Declaration:
             tokens.expect(")")
             value = self._parameter()
             self._emit(f"{value.type.glsl} {value.glsl} = {_BUILTINS[builtin]}; ")
-        if self._module.prelude.guarded and self._module.shared:
-            self._emit("".join(_zeroing(value, lanes) for value in self._module.shared))
-            self._emit(BARRIERS["workgroupBarrier"])
         self._body.block()
         self._emit(" }")
         return Function((), NOTHING, self._scope.effects)
-
-
-def _zeroing(shared: Value, lanes: int) -> str:
-    """WGSL clears workgroup memory before a workgroup starts."""
-    if isinstance(type := shared.type, ArrayOf):
-        loop = f"for (uint k = gl_LocalInvocationIndex; k < {type.length}u; k += {lanes}u)"
-        return f"{loop} {shared.glsl}[k] = {zero(type.element)}; "
-    return f"if (gl_LocalInvocationIndex == 0u) {shared.glsl} = {zero(type)}; "

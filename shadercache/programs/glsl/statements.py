@@ -4,7 +4,7 @@ from shadercache.programs.glsl.expressions import Expressions
 from shadercache.programs.glsl.library import BARRIERS
 from shadercache.programs.glsl.operators import binary
 from shadercache.programs.glsl.prelude import Prelude
-from shadercache.programs.glsl.scope import LOCAL, Scope
+from shadercache.programs.glsl.scope import LOCAL, Effects, Scope
 from shadercache.programs.glsl.tokens import InvalidError, Tokens, UnportableError
 from shadercache.programs.glsl.types import BOOL, NOTHING, Atomic, Type, identifier
 from shadercache.programs.glsl.values import Value, concrete, converted, literal, zero
@@ -70,7 +70,7 @@ class Statements:
 
     def _statement(self) -> bool:
         tokens = self._tokens
-        keyword = tokens.next
+        keyword, tokens.line = tokens.next, tokens.next_line
         if keyword in _UNPORTABLE:
             raise UnportableError(f"'{tokens.take()}{tokens.next * (keyword == '@')}'")
         if keyword == "{":
@@ -170,9 +170,12 @@ class Statements:
 
     def _assignment_or_call(self) -> str:
         tokens, scope = self._tokens, self._scope
-        name, place = tokens.next, self.read.expression()
+        if not isinstance(whole := scope.meaning(tokens.next), Value):
+            return self.read.expression().glsl
+        name, place = tokens.take(), self.read.part_of(whole)
         if tokens.next != "=" and tokens.next not in _COMPOUND | _STEPS:
-            return place.glsl
+            raise InvalidError(f"expected an assignment, found '{tokens.next}'")
+        written = set() if place.variable == LOCAL else {name}
         if not place.variable or isinstance(place.type, Atomic):
             raise InvalidError(
                 f"this part of '{name}' cannot be assigned to; that takes a `var` or an array that "
@@ -186,8 +189,8 @@ class Statements:
                 f"'{symbol}' at an index that changes a variable", "give the index a `let`"
             )
         else:
+            scope.touch(Effects(written))
             operand = literal("1") if symbol in _STEPS else self.read.expression()
             value = binary(self._prelude, place, (_COMPOUND | _STEPS)[symbol], operand)
-        if place.variable != LOCAL:
-            scope.effects.changes.add(place.variable)
+        scope.effects.include(Effects(written, written))
         return f"{place.glsl} = {converted(value, place.type).glsl}"

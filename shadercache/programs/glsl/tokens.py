@@ -19,15 +19,15 @@ class UnportableError(InvalidError):
 class Tokens:
     def __init__(self, tokens: Sequence[Token]) -> None:
         self._remaining = [Token("", tokens[-1].line), *reversed(tokens)]
-        self.next, self.next_line = self._remaining.pop()
+        self.next, self.next_line, _ = self._remaining.pop()
         self.line = self.next_line
-        """Of the token that was taken last."""
+        """The one to blame: that of the token taken last, or of a statement that is starting."""
 
     def take(self) -> str:
         token, self.line = self.next, self.next_line
         if not token:
             raise InvalidError("the declaration ends too early")
-        self.next, self.next_line = self._remaining.pop()
+        self.next, self.next_line, _ = self._remaining.pop()
         return token
 
     def accept(self, token: str) -> bool:
