@@ -33,20 +33,6 @@ def appending(backend):
     return load(backend, cache, op.Neg(cache), dtypes=["float32"] * 2)
 
 
-@pytest.fixture
-def traffic(backend, monkeypatch):
-    """The bytes of each array that is read back."""
-    gpu, sizes = open_backend(backend), []
-    run = gpu.run
-
-    def watched(recording, writes, reads):
-        sizes.extend(nbytes for _, nbytes in reads)
-        return run(recording, writes, reads)
-
-    monkeypatch.setattr(gpu, "run", watched)
-    return sizes
-
-
 @pytest.mark.parametrize("dtype", ["f4", "f2", "i8", "i4", "i1", "u4", "u1", "?"])
 @pytest.mark.parametrize("shape", [(), (0, 2), (3, 5)])
 def test_an_array_comes_back_as_it_went(add, dtype, shape):

@@ -1,7 +1,9 @@
 """Users' kernels, called as users call them. NumPy gives the answers."""
 
 import dataclasses
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -229,3 +231,11 @@ def test_a_wrong_declaration_never_reaches_a_shader(change, message):
 def test_a_source_that_cannot_fit_the_generated_text_is_refused_at_once(source, message):
     with pytest.raises(sc.CompileError, match=message):
         sc.Kernel(source, writes={"y": "f32"})
+
+
+def test_the_manuals_code_runs(backend, monkeypatch):
+    monkeypatch.setenv("SHADERCACHE_BACKEND", backend)
+    manual = (Path(__file__).parents[2] / "docs" / "custom-kernels.md").read_text()
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["state"].device.backend == backend
