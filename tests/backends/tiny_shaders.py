@@ -33,7 +33,7 @@ def scaling(factor):
 
 
 ADD = shader("add", "a[i] + b[i] + params.addend")
-BROKEN = shader("broken", "a[i][0][0]")
+BROKEN = shader("broken", "cross(vec2(a[i]), vec2(b[i])).x")
 
 
 def add(y, a, b, count, addend=0.0):

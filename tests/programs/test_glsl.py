@@ -91,7 +91,7 @@ CASES = {
         4 * Q,
     ),
     "words that GLSL reserves are names like any other": (
-        "let input: Ints = i; let float: Ints = j; let bar: Ints = input + float; return bar.wzyx;",
+        "let input: Ints = i; let float: Ints = j; let gl: Ints = input + float; return gl.wzyx;",
         (I + J)[::-1],
     ),
     "a type follows from the value": (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shadercache.programs.glsl.constructors import call
 from shadercache.programs.glsl.prelude import Prelude
-from shadercache.programs.glsl.tokens import InvalidError, UnportableError
+from shadercache.programs.glsl.tokens import InvalidError
 from shadercache.programs.glsl.types import BOOL, F32, NOTHING, U32, Atomic, Plain, Type
 from shadercache.programs.glsl.values import (
     Value,
@@ -45,24 +45,21 @@ _FIXED: dict[str, tuple[str, Type, Type]] = {
     "unpack2x16float": ("unpackHalf2x16", U32, Plain("f32", 2)),
     "unpack4x8unorm": ("unpackUnorm4x8", U32, Plain("f32", 4)),
 }
-BARRIERS = {
-    "workgroupBarrier": "{ memoryBarrierShared(); barrier(); }",
-    "storageBarrier": "{ memoryBarrierBuffer(); barrier(); }",
-}
+BARRIER = "workgroupBarrier"
 ATOMICS = _alike("atomicAdd atomicAnd atomicExchange atomicMax atomicMin atomicOr atomicXor") | {
     "atomicLoad": "atomicOr({}, {T}(0))",
     "atomicStore": "atomicExchange({})",
     "atomicSub": "atomicAdd({})",
 }
-FUNCTIONS = {*_ON_FLOATS, *_ON_NUMBERS, *_ON_INTEGERS, *_FIXED, *BARRIERS, "all", "any", "select"}
+FUNCTIONS = {*_ON_FLOATS, *_ON_NUMBERS, *_ON_INTEGERS, *_FIXED, BARRIER, "all", "any", "select"}
 
 
 def built_in(prelude: Prelude, name: str, arguments: Sequence[Value]) -> Value:
     if name in _FIXED:
         glsl, takes, result = _FIXED[name]
         return call(glsl, [takes], result, arguments)
-    if name in BARRIERS and not arguments:
-        return Value(BARRIERS[name], NOTHING)
+    if name == BARRIER and not arguments:
+        return Value("{ memoryBarrierShared(); barrier(); }", NOTHING)
     if name == "select" and len(arguments) == 3:
         return _select(prelude, *arguments)
     if name in ("all", "any") and len(arguments) == 1:
@@ -105,8 +102,6 @@ def _by_lane(name: str, pattern: str, arguments: Sequence[Value]) -> Value:
     type = arguments[0].plain
     if name == "mix" and arguments[-1].type == F32:
         arguments = [*arguments[:-1], spread(arguments[-1], type.width)]
-    if name == "atan" and len(arguments) > 1:
-        raise UnportableError("'atan' with two arguments", "call atan2")
     glsl = pattern.format(", ".join(converted(x, type).glsl for x in arguments), T=type.glsl)
     if name == "transpose":
         return Value(glsl, Plain("f32", type.columns, type.width))

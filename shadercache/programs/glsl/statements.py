@@ -1,7 +1,6 @@
 """Statements, from WGSL tokens to GLSL text on the same lines."""
 
 from shadercache.programs.glsl.expressions import Expressions
-from shadercache.programs.glsl.library import BARRIERS
 from shadercache.programs.glsl.operators import binary
 from shadercache.programs.glsl.prelude import Prelude
 from shadercache.programs.glsl.scope import LOCAL, Effects, Scope
@@ -87,9 +86,7 @@ class Statements:
             returns = self._switch() if tokens.take() == "switch" else self._loop(keyword)
             returns, self._breaks = returns and not self._breaks, breaks
             return returns
-        self._emit(self._simple_statement(";"))
-        # A barrier is a block, after which a semicolon would only be noise.
-        self._emit("" if keyword in BARRIERS else ";")
+        self._emit(f"{self._simple_statement(';')};")
         return keyword == "return"
 
     def _condition(self) -> str:

@@ -12,8 +12,8 @@ _GLSL = {"f32": ("float", ""), "i32": ("int", "i"), "u32": ("uint", "u"), "bool"
 
 
 def identifier(name: str) -> str:
-    """A suffix keeps names clear of GLSL's many reserved words."""
-    return f"{name}_"
+    """A suffix keeps names clear of GLSL's many reserved words. It reserves `gl_` too."""
+    return f"user_{name}_0" if f"{name}_".startswith("gl_") else f"{name}_"
 
 
 class Plain(NamedTuple):
