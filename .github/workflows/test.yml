@@ -22,6 +22,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+      - uses: mamba-org/setup-micromamba@v2
       - name: Keep the downloaded models
         uses: actions/cache@v4
         with:
@@ -31,4 +32,4 @@ jobs:
           key: models-${{ hashFiles('bench/models/*.py') }}
           restore-keys: models-
       # It installs Mesa's software drivers, since the runner has no GPU.
-      - run: scripts/test
+      - run: scripts/test --require-conda
