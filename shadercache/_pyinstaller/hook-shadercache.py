@@ -7,7 +7,7 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 
 # An application that wants the command line imports it, and PyInstaller sees that.
 _NOT_LIBRARY = ("shadercache.__main__", "shadercache._pyinstaller", "shadercache.cli")
-_EXTRAS = ("onnxruntime", "ai_edge_litert.interpreter")
+_EXTRAS = ("ai_edge_litert.interpreter", "obstore", "onnxruntime")
 
 hiddenimports = [
     # The public names, the backends and the extras are imported by name, on first use.
