@@ -6,9 +6,10 @@ lifetimes are checked here, before a driver sees them.
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.backends.host_memory import address_of, forget
@@ -45,6 +46,8 @@ class Recording:
 
 Upload = tuple[Buffer, memoryview]
 Read = tuple[Buffer, int]
+Lap = tuple[float, float, float | None]
+"""A start and an end by `time.perf_counter`, and the seconds by the device's timer, if any."""
 
 
 class Backend(ABC):
@@ -63,12 +66,12 @@ class Backend(ABC):
         # A round trip now spares the first inference the set-up that transfers do lazily.
         self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
 
-    def build(self, shader: Shader, linked: bytes | None = None) -> None:
-        """Turn a shader into machine code, unless that is already done.
+    def build(self, shader: Shader, linked: bytes | None = None) -> float:
+        """Turn a shader into machine code, unless that is done. Returns the seconds spent priming.
 
         `linked` is what `linked_form` gave on such a device, and spares the driver the text.
         """
-        self._call(self._build, shader, linked)
+        return self._call(self._build, shader, linked)
 
     def linked_form(self, shader: Shader) -> bytes | None:
         """A built program as its API exports it, if it can. It may hold no machine code."""
@@ -115,6 +118,16 @@ class Backend(ABC):
         uploads = [(buffer, data.data) for buffer, data in writes]
         return self._call(self._run, recording, uploads, reads)
 
+    def run_timed(
+        self,
+        recording: Recording,
+        writes: Sequence[tuple[Buffer, NDArray[Any]]],
+        reads: Sequence[Read],
+    ) -> tuple[list[bytearray], list[Lap]]:
+        """Like `run`, but it waits for the upload, each launch and the download, and times them."""
+        uploads = [(buffer, data.data) for buffer, data in writes]
+        return self._call(self._run_timed, recording, uploads, reads)
+
     def _call(self, action: Callable[..., T], *arguments: Any) -> T:
         """A device counts as lost if, after a failure, it cannot even return one word."""
         if not self.is_lost:
@@ -133,15 +146,17 @@ class Backend(ABC):
             return False
         return True
 
-    def _build(self, shader: Shader, linked: bytes | None) -> None:
+    def _build(self, shader: Shader, linked: bytes | None) -> float:
         if shader in self._programs:
-            return
+            return 0.0
         self._programs[shader] = self._link(shader, linked)
+        started = time.perf_counter()
         try:
             self._prime(shader)
         except DeviceError as error:
             del self._programs[shader]
             raise CompileError(f"program {shader.name} did not compile: {error}") from error
+        return time.perf_counter() - started
 
     def _prime(self, shader: Shader) -> None:
         """Dispatch one idle workgroup: some drivers generate no machine code until then."""
@@ -216,6 +231,20 @@ class Backend(ABC):
             self._upload(buffer, 0, address_of(data), data.nbytes)
         return self._submit(recording.steps, reads)
 
+    def _run_timed(
+        self, recording: Recording, uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> tuple[list[bytearray], list[Lap]]:
+        idle, now = replace(recording, steps=[]), time.perf_counter
+        started = now()
+        self._run(idle, uploads, [(recording.arena, 4)])
+        laps: list[Lap] = [(started, now(), None)]
+        for step in recording.steps:
+            started, seconds = now(), self._time(step)
+            laps.append((started, now(), seconds))
+        started = now()
+        results = self._run(replace(idle, parameters=b""), [], reads)
+        return results, [*laps, (started, now(), None)]
+
     def _require_room(self, buffer: Buffer, nbytes: int) -> None:
         self._require_live({buffer})
         if not 0 < nbytes <= buffer.nbytes or nbytes % 4:
@@ -255,6 +284,10 @@ class Backend(ABC):
 
     @abstractmethod
     def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]: ...
+
+    @abstractmethod
+    def _time(self, step: Any) -> float | None:
+        """Run one step to its end, and return what the device's timer says that it took."""
 
 
 @dataclass(frozen=True)

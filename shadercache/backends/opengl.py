@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import moderngl
@@ -142,6 +142,16 @@ class OpenGlBackend(Backend):
             buffer.handle.read_into(result, nbytes)
         self._raise_any_error("run its programs")
         return results
+
+    def _time(self, step: Any) -> float:
+        with self._timer:
+            self._submit([step], [])
+        self._gl.finish()
+        return float(1e-9 * self._timer.elapsed)
+
+    @cached_property
+    def _timer(self) -> Any:
+        return self._context.query(time=True)
 
     def _raise_any_error(self, attempt: str) -> None:
         """OpenGL skips a call that fails, and says so only when asked."""

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shadercache.backends import wgpu_functions as wgpu
 from shadercache.backends import wgpu_structs as structs
@@ -15,6 +15,9 @@ from shadercache.backends.identity import identify
 from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, rejection
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
+
+if TYPE_CHECKING:
+    from shadercache.backends.wgpu_timer import Timer
 
 _APIS = {
     wgpu.BackendType_D3D12: "D3D12",
@@ -87,6 +90,7 @@ class WebGpuBackend(Backend):
         self._readback: Buffer | None = None
         self._staged_bytes = 0
 
+        self._has_timer = wgpu.has_feature(adapter, wgpu.FeatureName_TimestampQuery)
         best = structs.Limits()
         wgpu.get_limits(adapter, byref(best))
         self._gpu = self._request_device(adapter, best, name)
@@ -98,6 +102,9 @@ class WebGpuBackend(Backend):
     def _request_device(self, adapter: int, limits: Any, name: str) -> int:
         replies: list[tuple[int | None, str]] = []
         descriptor = structs.DeviceDescriptor(requiredLimits=pointer(limits))
+        if self._has_timer:
+            descriptor.requiredFeatureCount = 1
+            descriptor.requiredFeatures = pointer(c_uint32(wgpu.FeatureName_TimestampQuery))
         descriptor.uncapturedErrorCallbackInfo.callback = self._on_error
         descriptor.deviceLostCallbackInfo.mode = wgpu.CallbackMode_AllowProcessEvents
         descriptor.deviceLostCallbackInfo.callback = self._on_loss
@@ -197,6 +204,25 @@ class WebGpuBackend(Backend):
         encoder = wgpu.create_encoder(self._gpu, None)
         if steps:
             _encode(encoder, steps)
+        return self._complete(encoder, reads)
+
+    def _time(self, step: Any) -> float | None:
+        if not self._has_timer:
+            self._submit([step], [(self._arena, 4)])
+            return None
+        timer, encoder = self._timer, wgpu.create_encoder(self._gpu, None)
+        _encode(encoder, [step], timer.pass_descriptor)
+        timer.resolve(encoder)
+        (stamps,) = self._complete(encoder, [(Buffer(timer.NBYTES, timer.stamps), timer.NBYTES)])
+        return timer.seconds(stamps)
+
+    @cached_property
+    def _timer(self) -> "Timer":
+        from shadercache.backends.wgpu_timer import Timer
+
+        return Timer(self._gpu, self._queue, self._create_buffer(Timer.NBYTES, Timer.USAGE))
+
+    def _complete(self, encoder: c_void_p, reads: Sequence[Read]) -> list[bytearray]:
         spans, end = [], 0
         readback = self._take_readback(sum(nbytes for _, nbytes in reads))
         for buffer, nbytes in reads:
@@ -268,9 +294,9 @@ class WebGpuBackend(Backend):
             raise DeviceError(f"{self.device.name} failed to {attempt}: {cause}")
 
 
-def _encode(encoder: c_void_p, steps: Sequence[Any]) -> None:
+def _encode(encoder: c_void_p, steps: Sequence[Any], descriptor: object = None) -> None:
     """Errors in these calls surface when the encoder is finished."""
-    target = wgpu.begin_pass(encoder, None)
+    target = wgpu.begin_pass(encoder, descriptor)
     set_pipeline, set_bind_group, dispatch = wgpu.set_pipeline, wgpu.set_bind_group, wgpu.dispatch
     for pipeline, group, offset, columns, rows in steps:
         set_pipeline(target, pipeline)

@@ -26,6 +26,7 @@ BufferBindingType_Storage, BufferBindingType_ReadOnlyStorage = 3, 4
 BufferUsage_MapRead, BufferUsage_CopySrc, BufferUsage_CopyDst = 0x1, 0x4, 0x8
 BufferUsage_Storage = 0x80
 CallbackMode_AllowProcessEvents = 2
+FeatureName_TimestampQuery = 9
 InstanceBackend_Vulkan, InstanceBackend_Metal, InstanceBackend_DX12 = 0x1, 0x4, 0x8
 InstanceFlag_DiscardHalLabels = 0x4
 MapAsyncStatus_Success = 1
@@ -52,7 +53,7 @@ if not VERSION.startswith(f"{_RELEASE}."):
     raise OSError(f"wgpu-native is {VERSION}, not {_RELEASE}; run `pip install 'wgpu==0.33.*'`")
 
 
-def _load(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
+def load(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
     # Quick calls keep the GIL: winning it back from a busy thread takes milliseconds.
     prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
     return prototype(result, *parameters)((f"wgpu{name}", _library))
@@ -60,7 +61,7 @@ def _load(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
 
 def _owned(kind: str) -> type[c_void_p]:
     """A type of handle that releases its object along with the last reference to it."""
-    release: Callable[[c_void_p], None] = _load(f"{kind}Release", None, c_void_p)
+    release: Callable[[c_void_p], None] = load(f"{kind}Release", None, c_void_p)
 
     def finalise(handle: c_void_p) -> None:
         if handle:
@@ -69,47 +70,48 @@ def _owned(kind: str) -> type[c_void_p]:
     return type(kind, (c_void_p,), {"__del__": finalise})
 
 
-def _creator(kind: str, *, slow: bool = False) -> Any:
-    return _load(f"DeviceCreate{kind}", _owned(kind), c_void_p, c_void_p, slow=slow)
+def creator(kind: str, *, slow: bool = False) -> Any:
+    return load(f"DeviceCreate{kind}", _owned(kind), c_void_p, c_void_p, slow=slow)
 
 
 _P = c_void_p
 
-create_instance = _load("CreateInstance", _P, _P, slow=True)
-enumerate_adapters = _load("InstanceEnumerateAdapters", c_size_t, _P, _P, _P, slow=True)
-get_info = _load("AdapterGetInfo", c_uint32, _P, _P)
-free_info = _load("AdapterInfoFreeMembers", None, structs.AdapterInfo)
-get_limits = _load("AdapterGetLimits", c_uint32, _P, _P)
-request_device = _load(
+create_instance = load("CreateInstance", _P, _P, slow=True)
+enumerate_adapters = load("InstanceEnumerateAdapters", c_size_t, _P, _P, _P, slow=True)
+get_info = load("AdapterGetInfo", c_uint32, _P, _P)
+free_info = load("AdapterInfoFreeMembers", None, structs.AdapterInfo)
+get_limits = load("AdapterGetLimits", c_uint32, _P, _P)
+has_feature = load("AdapterHasFeature", c_uint32, _P, c_uint32)
+request_device = load(
     "AdapterRequestDevice", c_uint64, _P, _P, structs.RequestDeviceCallbackInfo, slow=True
 )
-get_queue = _load("DeviceGetQueue", _P, _P)
-poll = _load("DevicePoll", c_uint32, _P, c_uint32, _P, slow=True)
+get_queue = load("DeviceGetQueue", _P, _P)
+poll = load("DevicePoll", c_uint32, _P, c_uint32, _P, slow=True)
 
-create_bind_group = _creator("BindGroup")
-create_bind_group_layout = _creator("BindGroupLayout")
-create_buffer = _creator("Buffer")
-create_encoder = _creator("CommandEncoder")
-create_pipeline = _creator("ComputePipeline", slow=True)
-create_pipeline_layout = _creator("PipelineLayout")
-create_shader_module = _load(
+create_bind_group = creator("BindGroup")
+create_bind_group_layout = creator("BindGroupLayout")
+create_buffer = creator("Buffer")
+create_encoder = creator("CommandEncoder")
+create_pipeline = creator("ComputePipeline", slow=True)
+create_pipeline_layout = creator("PipelineLayout")
+create_shader_module = load(
     "DeviceCreateShaderModuleTrusted", _owned("ShaderModule"), _P, _P, c_uint64, slow=True
 )
 
-destroy_buffer = _load("BufferDestroy", None, _P)
-map_buffer = _load(
+destroy_buffer = load("BufferDestroy", None, _P)
+map_buffer = load(
     "BufferMapAsync", c_uint64, _P, c_uint64, c_size_t, c_size_t, structs.BufferMapCallbackInfo
 )
-mapped_range = _load("BufferGetConstMappedRange", _P, _P, c_size_t, c_size_t)
-unmap_buffer = _load("BufferUnmap", None, _P)
+mapped_range = load("BufferGetConstMappedRange", _P, _P, c_size_t, c_size_t)
+unmap_buffer = load("BufferUnmap", None, _P)
 
-begin_pass = _load("CommandEncoderBeginComputePass", _owned("ComputePassEncoder"), _P, _P)
-set_pipeline = _load("ComputePassEncoderSetPipeline", None, _P, _P)
-set_bind_group = _load("ComputePassEncoderSetBindGroup", None, _P, c_uint32, _P, c_size_t, _P)
-dispatch = _load("ComputePassEncoderDispatchWorkgroups", None, _P, c_uint32, c_uint32, c_uint32)
-end_pass = _load("ComputePassEncoderEnd", None, _P)
-copy = _load("CommandEncoderCopyBufferToBuffer", None, _P, _P, c_uint64, _P, c_uint64, c_uint64)
-finish = _load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
+begin_pass = load("CommandEncoderBeginComputePass", _owned("ComputePassEncoder"), _P, _P)
+set_pipeline = load("ComputePassEncoderSetPipeline", None, _P, _P)
+set_bind_group = load("ComputePassEncoderSetBindGroup", None, _P, c_uint32, _P, c_size_t, _P)
+dispatch = load("ComputePassEncoderDispatchWorkgroups", None, _P, c_uint32, c_uint32, c_uint32)
+end_pass = load("ComputePassEncoderEnd", None, _P)
+copy = load("CommandEncoderCopyBufferToBuffer", None, _P, _P, c_uint64, _P, c_uint64, c_uint64)
+finish = load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
 
-write_buffer = _load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)
-submit = _load("QueueSubmit", None, _P, c_size_t, _P, slow=True)
+write_buffer = load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)
+submit = load("QueueSubmit", None, _P, c_size_t, _P, slow=True)

@@ -1,8 +1,9 @@
 """Building one program while watching what the driver writes."""
 
+import os
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shadercache.backends import Backend, DriverFiles, driver_folder, is_capturable
 from shadercache.backends.host_folder import host_folder
@@ -22,6 +23,14 @@ class Build:
     files: DriverFiles | None
     hit: bool
     seconds: float
+    started: float = 0.0
+    """By `time.perf_counter`, which processes share."""
+    priming_seconds: float = 0.0
+    process: int = 0
+
+    @property
+    def worker(self) -> int | None:
+        return None if self.process == os.getpid() else self.process
 
 
 def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Build:
@@ -38,18 +47,22 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     if _is_started_by_host(backend):
         return _build_for_host(backend, shader, machine_code, linked)
     folder.put(machine_code)
-    started = time.perf_counter()
-    backend.build(shader, linked)
-    seconds = time.perf_counter() - started
+    timed = _timed_build(backend, shader, linked)
     files = folder.take()
     if not is_capturable(backend.device):
         # All that can be known is whether this driver's own cache has seen the program.
-        return Build({}, hit=offered is not None, seconds=seconds)
+        return replace(timed, files={}, hit=offered is not None)
     if offered is not None and files == machine_code:
-        return Build(offered, hit=True, seconds=seconds)
+        return replace(timed, files=offered, hit=True)
     if files and (linked := backend.linked_form(shader)):
         files[linked_name] = linked
-    return Build(files, hit=False, seconds=seconds)
+    return replace(timed, files=files)
+
+
+def _timed_build(backend: Backend, shader: Shader, linked: bytes | None) -> Build:
+    started = time.perf_counter()
+    priming_seconds = backend.build(shader, linked)
+    return Build(None, False, time.perf_counter() - started, started, priming_seconds, os.getpid())
 
 
 def _build_for_host(
@@ -59,10 +72,8 @@ def _build_for_host(
     if folder := host_folder():
         folder.put(machine_code)
     before = folder.state() if folder else None
-    started = time.perf_counter()
-    backend.build(shader, linked)
-    seconds = time.perf_counter() - started
-    return Build(None, bool(machine_code and folder and folder.state() == before), seconds)
+    timed = _timed_build(backend, shader, linked)
+    return replace(timed, hit=bool(machine_code and folder and folder.state() == before))
 
 
 def is_out_of_reach(backend: Backend) -> bool:

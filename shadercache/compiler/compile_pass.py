@@ -41,13 +41,18 @@ class Arrival:
     origin: Literal["compiled", "disk", "memory"]
     seconds: float = 0.0
     reason: str | None = None
+    builds: tuple[Build, ...] = ()
+    """A worker's, this process's, or both."""
+    compile_seconds: float | None = None
+    """What compiling it took, whenever that was."""
 
     def report(self, device: Device) -> ProgramReport:
         name, key = self.program.name, self.program.key
+        timing = next(((x.started, x.priming_seconds, x.worker) for x in self.builds), ())
         if self.origin == "compiled":
-            return ProgramReport(name, key, "compiled", self.seconds, self.reason)
+            return ProgramReport(name, key, "compiled", self.seconds, self.reason, *timing)
         return ProgramReport(
-            name, key, "cached" if is_capturable(device) else "primed", self.seconds, None
+            name, key, "cached" if is_capturable(device) else "primed", self.seconds, None, *timing
         )
 
 
@@ -216,7 +221,8 @@ class CompilePass:
                 continue
             lookup, arrival = self._settle(lookup, build)
             if resident:
-                self._build_here(resident, lookup)
+                restored = self._build_here(resident, lookup)
+                arrival = replace(arrival, builds=arrival.builds + restored.builds)
             yield arrival
 
     def _build_here(self, resident: Resident, lookup: Lookup) -> Arrival:
@@ -224,7 +230,8 @@ class CompilePass:
             if lookup.shader in resident.programs:
                 if (entry := resident.programs[lookup.shader]) and not lookup.entry:
                     self._store.put_program(entry)
-                return Arrival(lookup.program, "memory")
+                cost = entry.compile_seconds if entry else None
+                return Arrival(lookup.program, "memory", compile_seconds=cost)
             build = capture.build(resident.backend, lookup.shader, lookup.files)
             lookup, arrival = self._settle(lookup, build)
             resident.programs[lookup.shader] = lookup.entry
@@ -232,10 +239,11 @@ class CompilePass:
 
     def _settle(self, lookup: Lookup, build: Build) -> tuple[Lookup, Arrival]:
         """Store what the driver compiled, which also heals an entry that it did not accept."""
-        program = lookup.program
+        program, seconds, builds = lookup.program, build.seconds, (replace(build, files=None),)
         if build.hit:
-            return lookup, Arrival(program, "disk", build.seconds)
-        arrival = Arrival(program, "compiled", build.seconds, lookup.reason or STALE)
+            cost = lookup.entry.compile_seconds if lookup.entry else None
+            return lookup, Arrival(program, "disk", seconds, None, builds, cost)
+        arrival = Arrival(program, "compiled", seconds, lookup.reason or STALE, builds, seconds)
         if build.files is None:
             return lookup, arrival
         entry = ProgramEntry(

@@ -41,6 +41,7 @@ class ProgramReport:
     """`seconds` is what the driver took this time, and `reason` says why it had to compile.
 
     "primed" stands in for "cached" on a driver whose machine code cannot be captured.
+    `started` is by `time.perf_counter`, and `worker` is a process's id, unless it is the caller's.
     """
 
     name: str
@@ -48,6 +49,9 @@ class ProgramReport:
     status: Literal["compiled", "cached", "primed"]
     seconds: float
     reason: str | None
+    started: float | None = None
+    priming_seconds: float = 0.0
+    worker: int | None = None
 
 
 @dataclass(frozen=True)
