@@ -1,8 +1,12 @@
-"""The store of machine code, model manifests and prepared models. It opens no device."""
+"""The store of machine code, model manifests and prepared models. It opens no device.
+
+Every start imports this module, so listing and upkeep stay in their own.
+"""
 
 from shadercache.cache.entries import (
     Manifest,
     OpeningEntry,
+    PresenceEntry,
     ProgramEntry,
     ProgramRef,
     SearchEntry,
@@ -10,35 +14,18 @@ from shadercache.cache.entries import (
     Totals,
 )
 from shadercache.cache.folder import CacheDir, resolve_folder
-from shadercache.cache.inventory import (
-    CacheStats,
-    Cleared,
-    ModelListing,
-    ProgramListing,
-    clear,
-    list_models,
-    list_programs,
-    stats,
-)
 from shadercache.cache.store import Store
 
 __all__ = [
     "CacheDir",
-    "CacheStats",
-    "Cleared",
     "Manifest",
-    "ModelListing",
     "OpeningEntry",
+    "PresenceEntry",
     "ProgramEntry",
-    "ProgramListing",
     "ProgramRef",
     "SearchEntry",
     "SourceEntry",
     "Store",
     "Totals",
-    "clear",
-    "list_models",
-    "list_programs",
     "resolve_folder",
-    "stats",
 ]

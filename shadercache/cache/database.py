@@ -3,18 +3,19 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, TypeVar
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
 
 import diskcache
 
-from shadercache.cache.folder import make_private, store_folder, unusable
+from shadercache.cache.folder import DATABASE_FILES, Place, unusable
+from shadercache.errors import CacheError
+from shadercache.locks import Lock
 
 T = TypeVar("T")
 
-_FILES = ("cache.db", "cache.db-wal", "cache.db-shm", "cache.db-journal")
 _CHECKSUM_BYTES = 32
 _LOCK_TIMEOUT_SECONDS = 10
 
@@ -50,28 +51,53 @@ class _Verbatim(str):
         return False
 
 
-class Database:
-    """It opens on first use, and only a write creates it. Failures raise `CacheError`."""
+class Row(NamedTuple):
+    """`written` is a Unix time. No checksum covers it, and only pruning acts on it."""
 
-    def __init__(self, cache_folder: Path) -> None:
-        self._folder = store_folder(cache_folder)
+    size: int
+    written: float
+
+
+class Database:
+    """It opens on first use, and only a write creates it. A write that fails raises `CacheError`.
+
+    Reading never fails. Where writing cannot work, as on a full disk, it goes on without.
+    """
+
+    def __init__(self, place: Place, *, writable: bool = True) -> None:
+        """One that is not `writable` is never changed, however damaged it is."""
+        self._place = place
+        self._path = place.path / DATABASE_FILES[0]
+        self._writable = writable
         self._cache: Any = None
+        self._reader: sqlite3.Connection | None = None
+        self._inode: int | None = None
 
     def get(self, key: str) -> bytes | None:
-        return _unseal(key, self._read(lambda cache: cache.get(key), None))
+        rows = self._select("SELECT value FROM Cache WHERE key = ? AND raw = 1", key)
+        return _unseal(key, rows[0][0]) if rows else None
 
     def keys(self, prefix: str = "") -> list[str]:
         """The keys of sound and damaged entries alike."""
         # diskcache can only walk every key, which each start would pay for as the cache grows.
         query = "SELECT key FROM Cache WHERE key >= ? AND key < ? AND raw ORDER BY key"
-        bounds = (prefix, f"{prefix}\U0010ffff")
-        rows: list[tuple[object]] = self._read(
-            lambda cache: cache._sql(query, bounds).fetchall(), []
-        )
+        rows = self._select(query, prefix, f"{prefix}\U0010ffff")
         return [key for (key,) in rows if isinstance(key, str)]
+
+    def rows(self) -> dict[str, Row]:
+        rows = self._select("SELECT key, length(value), store_time FROM Cache WHERE raw")
+        return {
+            key: Row(size or 0, written if isinstance(written, float) and 0 < written < 2**33 else 0)
+            for key, size, written in rows
+            if isinstance(key, str)
+        }
 
     def put(self, key: str, value: bytes) -> None:
         self._attempt(lambda cache: cache.set(key, _seal(key, value)))
+
+    def touch(self, key: str) -> None:
+        query = "UPDATE Cache SET store_time = ? WHERE key = ? AND raw = 1"
+        self._attempt(lambda cache: cache._sql(query, (time.time(), key)))
 
     def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None:
         """Replace a value with a function of it, in one transaction."""
@@ -82,72 +108,149 @@ class Database:
 
         self._attempt(transaction)
 
+    def remove(self, keys: Iterable[str]) -> None:
+        """All of them or none."""
+
+        def transaction(cache: Any) -> None:
+            with cache.transact():
+                for parameters in doomed:
+                    cache._sql("DELETE FROM Cache WHERE key = ?", parameters)
+
+        if doomed := [(key,) for key in keys]:
+            self._attempt(transaction)
+
+    def is_sound(self) -> bool:
+        """Whether SQLite's own structures are. An empty file is an empty database."""
+        if not self.size():
+            return True
+        return self._select("PRAGMA integrity_check(1)") == [("ok",)] and bool(
+            self._select("SELECT count(value), count(store_time) FROM Cache")
+            or self._select("SELECT count(*) FROM sqlite_master WHERE name = 'Cache'") == [(0,)]
+        )
+
     def size(self) -> int:
-        total = 0
-        for name in _FILES:
-            with suppress(OSError):
-                total += (self._folder / name).stat().st_size
-        return total
+        """As it will be once nobody has it open, and its log is gone."""
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        if rows := self._select(query):
+            return int(rows[0][0])
+        with suppress(OSError):
+            return self._path.stat().st_size
+        return 0
 
     def delete(self) -> None:
-        """Remove the database's own files, and its folder if that leaves it empty."""
-        self._remove_files()
-        with suppress(OSError):
-            self._folder.rmdir()
+        """A process that has it open notices, and starts another."""
+        self.close()
+        try:
+            with self._alone():
+                self._remove_files()
+        except OSError as error:
+            raise unusable(self._place.path, error) from error
 
     def close(self) -> None:
-        if self._cache is not None:
-            self._cache.close()
-            self._cache = None
+        for connection in (self._cache, self._reader):
+            if connection is not None:
+                connection.close()
+        self._cache = self._reader = None
 
-    def _read(self, action: Callable[[Any], T], absent: T) -> T:
-        try:
-            (self._folder / _FILES[0]).stat()
-        except FileNotFoundError:
-            return absent
-        except OSError as error:
-            raise unusable(self._folder, error) from error
-        return self._attempt(action)
+    def _select(self, query: str, *values: str) -> list[Any]:
+        if not self._follow():
+            return []
+        if not (self._cache is not None or self._reader or self._place.is_trusted()):
+            return []
+        if self._writable and not self._reader:
+            with suppress(CacheError):
+                return self._attempt(lambda cache: list(cache._sql(query, values)))
+        with suppress(OSError, sqlite3.Error, *_GARBLED):
+            self._reader = self._reader or self._open_to_read()
+            return self._reader.execute(query, values).fetchall()
+        return []
 
-    def _attempt(self, action: Callable[[Any], T], *, may_heal: bool = True) -> T:
+    def _attempt(self, action: Callable[[Any], T], tries: int = 3) -> T:
+        self._follow()
         try:
             return action(self._open())
-        except (OSError, diskcache.Timeout) as error:
-            raise unusable(self._folder, error) from error
-        except (sqlite3.Error, *_GARBLED) as error:
-            if not (may_heal and self._is_damage(error)):
-                raise unusable(self._folder, error) from error
-        self._remove_files()
-        return self._attempt(action, may_heal=False)
+        except (OSError, diskcache.Timeout, sqlite3.Error, *_GARBLED) as error:
+            cleared = isinstance(error, FileNotFoundError) or self._inode != self._current_inode()
+            if tries == 1 or not (cleared or self._is_damage(error)):
+                raise unusable(self._place.path, error) from error
+            if not cleared:
+                self._discard()
+        return self._attempt(action, tries - 1)
+
+    def _follow(self) -> bool:
+        """Let go of a file that has been removed or replaced. Returns whether there is one."""
+        if (inode := self._current_inode()) != self._inode:
+            self.close()
+            self._inode = inode
+        return inode is not None
+
+    def _current_inode(self) -> int | None:
+        with suppress(OSError):
+            return self._path.stat().st_ino
+        return None
 
     def _open(self) -> Any:
         if self._cache is None:
-            make_private(self._folder)
-            self._cache = diskcache.Cache(
-                _Verbatim(self._folder),
-                timeout=_LOCK_TIMEOUT_SECONDS,
-                disk=_BytesOnly,
-                # Its eviction would drop some of a model's programs and keep the rest.
-                eviction_policy="none",
-                cull_limit=0,
-                # With a mapping, a file truncated by someone else is a SIGBUS.
-                sqlite_mmap_size=0,
-            )
+            self.close()
+            self._place.create()
+            with self._alone():
+                if self._current_inode() is None:
+                    self._path.touch(0o644)
+                self._inode = self._current_inode()
+                self._cache = diskcache.Cache(
+                    _Verbatim(self._place.path),
+                    timeout=_LOCK_TIMEOUT_SECONDS,
+                    disk=_BytesOnly,
+                    # Its eviction would drop some of a model's programs and keep the rest.
+                    eviction_policy="none",
+                    cull_limit=0,
+                    # With a mapping, a file truncated by someone else is a SIGBUS.
+                    sqlite_mmap_size=0,
+                )
         return self._cache
 
+    def _open_to_read(self) -> sqlite3.Connection:
+        """SQLite needs two files beside the database, unless it is told that nobody writes."""
+        uri = self._path.as_uri()
+        may_write = os.access(self._place.path, os.W_OK) and os.access(self._path, os.W_OK)
+        with self._alone():
+            reader = sqlite3.connect(
+                f"{uri}?mode={'rw' if may_write else 'ro'}", _LOCK_TIMEOUT_SECONDS, uri=True
+            )
+            try:
+                reader.execute("SELECT count(*) FROM sqlite_master")
+            except sqlite3.OperationalError:
+                reader.close()
+                return sqlite3.connect(f"{uri}?immutable=1", uri=True)
+        return reader
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Opening must not overlap removing, or a new database would meet the old one's log."""
+        with Lock(self._place.path / "database.lock") as lock:
+            with suppress(OSError):
+                lock.acquire(_LOCK_TIMEOUT_SECONDS)
+            yield
+
     def _is_damage(self, error: Exception) -> bool:
+        if isinstance(error, OSError | diskcache.Timeout):
+            return False
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
         if code == "READONLY":  # a garbled header also reads as this
-            return os.access(self._folder / _FILES[0], os.W_OK)
+            return os.access(self._path, os.W_OK)
         return not code.startswith((*_CIRCUMSTANCES, "READONLY"))
 
+    def _discard(self) -> None:
+        """Of several processes that meet the same damage, only the first starts afresh."""
+        with self._alone(), suppress(OSError):
+            is_same = self._inode == self._current_inode()
+            self.close()
+            if is_same:
+                self._remove_files()
+
     def _remove_files(self) -> None:
-        self.close()
-        try:
-            for name in _FILES:
-                (self._folder / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise unusable(self._folder, error) from error
+        for name in DATABASE_FILES:
+            (self._place.path / name).unlink(missing_ok=True)
 
 
 def _seal(key: str, value: bytes) -> bytes:
@@ -155,8 +258,8 @@ def _seal(key: str, value: bytes) -> bytes:
     return hashlib.sha256(key.encode() + b"\0" + value).digest() + value
 
 
-def _unseal(key: str, sealed: bytes | None) -> bytes | None:
-    if sealed is None:
+def _unseal(key: str, sealed: object) -> bytes | None:
+    if not isinstance(sealed, bytes):
         return None
     value = sealed[_CHECKSUM_BYTES:]
     return value if _seal(key, value) == sealed else None

@@ -1,14 +1,20 @@
-"""What the cache holds, and how each kind is written: JSON, with a format version."""
+"""What the cache holds, and how each kind is written: JSON, with a format version.
+
+Readers pass over fields that they do not know, so a new field with a default keeps the format.
+"""
 
 import json
 from base64 import b64decode, b64encode
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from shadercache.device import Identity
 
 FORMAT = 1
+
+ManifestKind = Literal["model", "catalogue", "kernel", "exec"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,8 @@ class ProgramRef(NamedTuple):
 class Manifest:
     """The programs that one model needs on one device. `digest` is of the model's content.
 
-    The model's prepared graph is a file with the same `key`.
+    The model's prepared graph is a file with the same `key`. `code` is a digest of the
+    shadercache that chose the programs, if another release might choose others.
     """
 
     name: str
@@ -53,6 +60,8 @@ class Manifest:
     digest: str
     identity: Identity
     programs: tuple[ProgramRef, ...]
+    kind: ManifestKind = "model"
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,27 +90,46 @@ class SearchEntry:
 
 
 @dataclass(frozen=True)
+class PresenceEntry:
+    """What a machine answered when asked for a device: its identity, if it had one."""
+
+    identity: Identity | None
+
+
+@dataclass(frozen=True)
 class Totals:
-    """Counted in programs, since the cache was last cleared."""
+    """Counted in programs, since they were last set to zero. `reasons` divides the misses."""
 
     hits: int = 0
     misses: int = 0
     compile_seconds: float = 0.0
+    saved_seconds: float = 0.0
+    reasons: Mapping[str, int] = field(default_factory=dict)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
             self.hits + other.hits,
             self.misses + other.misses,
             self.compile_seconds + other.compile_seconds,
+            self.saved_seconds + other.saved_seconds,
+            dict((Counter(self.reasons) + Counter(other.reasons)).most_common()),
         )
 
 
 EntryT = TypeVar(
-    "EntryT", ProgramEntry, OpeningEntry, Manifest, SourceEntry, FileEntry, SearchEntry, Totals
+    "EntryT",
+    ProgramEntry,
+    OpeningEntry,
+    Manifest,
+    SourceEntry,
+    FileEntry,
+    SearchEntry,
+    PresenceEntry,
+    Totals,
 )
 
 _FIELD_READERS: dict[str, Callable[[Any], object]] = {
-    "identity": lambda parts: Identity(**parts),
+    "identity": lambda parts: parts and Identity(**parts),
     "external": tuple,
     "files": lambda files: {name: b64decode(text) for name, text in files.items()},
     "programs": lambda pairs: tuple(ProgramRef(*pair) for pair in pairs),
@@ -123,6 +151,6 @@ def decode(kind: type[EntryT], encoded: bytes | None) -> EntryT | None:
             return None
         for name in fields.keys() & _FIELD_READERS:
             fields[name] = _FIELD_READERS[name](fields[name])
-        return kind(**fields)
+        return kind(**{name: fields[name] for name in fields.keys() & kind.__dataclass_fields__})
     except (AttributeError, KeyError, TypeError, ValueError):
         return None

@@ -1,13 +1,72 @@
-"""Where the cache lives, and who may write there."""
+"""Where the cache lives, and whose entries may be trusted.
+
+The driver runs what a store holds, so one is read only if nobody but this user or root could
+have written it.
+"""
 
 import os
+import shutil
 import stat
 import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from shadercache.errors import CacheError
 
 CacheDir = str | os.PathLike[str] | None
+
+DATABASE_FILES = ("cache.db", "cache.db-wal", "cache.db-shm", "cache.db-journal")
+PREPARED = "prepared"
+_STORE = "store-v1"
+_PRIVATE, _READABLE = 0o700, 0o755
+
+
+@dataclass(frozen=True)
+class Place:
+    """One store's folder. All that shadercache writes to a cache is in such a folder."""
+
+    path: Path
+    mode: int = _READABLE
+
+    def create(self) -> None:
+        """One of ours that others could write to is emptied. Raises `OSError` or `CacheError`."""
+        if not os.path.lexists(self.path):
+            self.path.parent.mkdir(self.mode, parents=True, exist_ok=True)
+            self.path.mkdir(self.mode, exist_ok=True)
+        if self.is_trusted():
+            return
+        if not _is_ours(self.path):
+            raise CacheError(f"{self.path} belongs to another user; choose another cache folder")
+        self.path.chmod(self.mode)
+        for part in (self.path / name for name in (*DATABASE_FILES, PREPARED)):
+            if part.is_dir() and not part.is_symlink():
+                shutil.rmtree(part)
+            else:
+                part.unlink(missing_ok=True)
+        warn(f"emptied {self.path}, because other users could write to it")
+
+    def is_trusted(self) -> bool:
+        for name in ("", *DATABASE_FILES, PREPARED):
+            try:
+                if not is_guarded(os.lstat(f"{self.path}{os.sep * bool(name)}{name}")):
+                    return False
+            except OSError as error:
+                if not (name and isinstance(error, FileNotFoundError)):
+                    return False
+        return True
+
+
+@dataclass(frozen=True)
+class Location:
+    """Entries are written to `own`, and read from it and then from each of `others`."""
+
+    own: Place
+    others: tuple[Place, ...] = ()
+    diverted: bool = False
+    """Whether `own` is in the user's cache folder, because the one asked for is read-only."""
+    refused: Path | None = None
+    """A store that is there, but that this user cannot read or cannot trust."""
 
 
 def resolve_folder(cache_dir: CacheDir) -> Path:
@@ -15,36 +74,81 @@ def resolve_folder(cache_dir: CacheDir) -> Path:
     if chosen := cache_dir or os.environ.get("SHADERCACHE_DIR"):
         # Unlike pathlib's, this `expanduser` leaves alone a `~name` that is no user.
         return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111
-    import platformdirs
-
-    return platformdirs.user_cache_path("shadercache", appauthor=False)
+    return _users_folder()
 
 
-def store_folder(cache_folder: Path) -> Path:
-    """All that shadercache writes is in here."""
-    return cache_folder / "store-v1"
-
-
-def make_private(folder: Path) -> None:
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    require_private(folder)
-
-
-def require_private(folder: Path) -> None:
-    """The driver runs what the cache holds, so no other user may have had a hand in it."""
+def locate(folder: Path) -> Location:
+    """It creates nothing."""
+    # A folder with the default name is taken for a user's own, and the weights in it for private.
+    common = Place(folder / _STORE, _PRIVATE if folder.name == "shadercache" else _READABLE)
     if sys.platform == "win32":
-        return  # the user's profile is private by its access list, which `stat` does not show
-    status = folder.stat()
-    if status.st_uid not in (0, os.geteuid()):
-        raise CacheError(f"{folder} belongs to another user; choose a cache folder of your own")
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise CacheError(f"other users can write to {folder}; delete it, and it will be made anew")
+        return Location(common)  # access lists decide there, and `stat` does not show them
+    private = Place(folder / f"{_STORE}-user-{os.geteuid()}", _PRIVATE)
+    present = [place for place in (common, private) if os.path.lexists(place.path)]
+    own = next((place for place in present if _is_writable(place)), None)
+    if own is None and (not present or os.access(folder, os.W_OK)):
+        # Root's entries are good for everyone, so root never needs to hide them.
+        crowded = present or (os.geteuid() and is_open_to_all(folder))
+        own = next((p for p in (common, private)[bool(crowded) :] if p not in present), None)
+    foreign = [place for place in present if place != own]
+    others = tuple(place for place in foreign if place.is_trusted())
+    refused = next((place.path for place in foreign if place not in others), None)
+    if own:
+        return Location(own, others, refused=refused)
+    return Location(Place(_users_folder() / _STORE, _PRIVATE), others, True, refused)
 
 
-def unusable(folder: Path, error: Exception) -> CacheError:
+def is_guarded(status: os.stat_result) -> bool:
+    """Whether only this user and root can write to a file or folder."""
+    if sys.platform == "win32":
+        return True
+    return status.st_uid in (0, os.geteuid()) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def is_open_to_all(folder: Path) -> bool:
+    with suppress(OSError):
+        return sys.platform != "win32" and bool(folder.stat().st_mode & stat.S_IWOTH)
+    return False
+
+
+def unusable(store: Path, error: Exception) -> CacheError:
     cause = getattr(error, "strerror", None) or str(error) or "it is locked or read-only"
     return CacheError(
-        f"cannot use the cache in {folder.parent}: {cause}; "
+        f"cannot use the cache in {store.parent}: {cause}; "
         "set SHADERCACHE_DIR or cache_dir to a writable folder"
     )
+
+
+def warn(message: str) -> None:
+    import logging
+
+    logging.getLogger("shadercache").warning(message)
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(OSError):
+        status = path.lstat()
+        return stat.S_ISDIR(status.st_mode) and (
+            sys.platform == "win32" or status.st_uid == os.geteuid()
+        )
+    return False
+
+
+def _is_writable(place: Place) -> bool:
+    database = place.path / DATABASE_FILES[0]
+    return (
+        _is_ours(place.path)
+        and os.access(place.path, os.W_OK)
+        and (os.access(database, os.W_OK) or not os.path.lexists(database))
+    )
+
+
+def _users_folder() -> Path:
+    import platformdirs
+
+    with suppress(RuntimeError):
+        if (folder := platformdirs.user_cache_path("shadercache", appauthor=False)).is_absolute():
+            return folder
+    # A container may run as a user who has no home, and then "~" is taken for a relative path.
+    user = "" if sys.platform == "win32" else f"-{os.geteuid()}"
+    return Path(os.environ.get("TMPDIR") or "/tmp", f"user{user}", "shadercache").absolute()

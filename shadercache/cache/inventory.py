@@ -1,17 +1,21 @@
-"""Listing, measuring and clearing a cache. None of it needs a driver, or creates a cache."""
+"""Listing and measuring a cache. None of it needs a driver, or creates or changes a cache."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from shadercache.cache.database import Database
-from shadercache.cache.entries import Manifest, ProgramEntry, ProgramRef
+from shadercache.cache.entries import Manifest, ManifestKind, ProgramEntry, ProgramRef
 from shadercache.cache.folder import CacheDir, resolve_folder
-from shadercache.cache.prepared_files import PreparedFiles
+from shadercache.cache.limits import size_limit
+from shadercache.cache.shelf import manifest_path
 from shadercache.cache.store import Store
 from shadercache.device import Identity
+
+Warmth = Literal["warm", "primed", "incomplete", "other device", "other version", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -23,83 +27,104 @@ class ProgramListing:
     compile_seconds: float
     primed: bool
     models: tuple[str, ...]
+    source: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class ModelListing:
-    """`cached` of the model's `programs` are present. The size adds its prepared graph to them."""
+    """`cached` of the model's `programs` are present. The size adds its prepared graph to them.
+
+    `status` says whether it would start warm on this machine, or why not.
+    """
 
     name: str
+    kind: ManifestKind
     digest: str
     identity: Identity
     programs: int
     cached: int
     size_bytes: int
     compile_seconds: float
+    last_used: datetime
+    status: Warmth
+    program_keys: tuple[str, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class CacheStats:
+    """Hits and misses count programs."""
+
     folder: Path
     size_bytes: int
+    max_size_bytes: int
     models: int
     programs: int
     hits: int
     misses: int
+    misses_by_reason: Mapping[str, int]
     compile_seconds: float
-
-
-@dataclass(frozen=True)
-class Cleared:
-    folder: Path
-    size_bytes: int
+    saved_seconds: float
 
 
 def list_programs(cache_dir: CacheDir = None) -> list[ProgramListing]:
-    with Store(resolve_folder(cache_dir)) as store:
+    with Store(resolve_folder(cache_dir), writable=False) as store:
         entries, manifests = store.programs(), store.manifests()
-    listings = (_list_program(entry, manifests) for entry in entries)
+    users = defaultdict(set)
+    for manifest in manifests:
+        for ref in manifest.programs:
+            users[ref].add(manifest.name)
+    listings = (_list_program(e, users[ProgramRef(e.name, e.key)]) for e in entries)
     return sorted(listings, key=lambda listing: listing.name)
 
 
-def list_models(cache_dir: CacheDir = None) -> list[ModelListing]:
-    folder = resolve_folder(cache_dir)
-    sizes = PreparedFiles(folder).sizes()
-    with Store(folder) as store:
-        # Manifests that differ only in the code that derived them would read as repeats.
-        prepared_bytes: Counter[Manifest] = Counter()
-        for manifest in store.manifests():
-            prepared_bytes[replace(manifest, key="")] += sizes.get(manifest.key, 0)
-        find = cache(store.program)  # Models share most of their programs.
-        listings = [_list_model(manifest, size, find) for manifest, size in prepared_bytes.items()]
+def list_models(cache_dir: CacheDir = None, code: str | None = None) -> list[ModelListing]:
+    """The statuses assume that each device is here. `code` is this release's digest."""
+    with Store(resolve_folder(cache_dir), writable=False) as store:
+        shelves = store.shelves[::-1]
+        rows = {path: row for shelf in shelves for path, row in shelf.database.rows().items()}
+        files = {name: row for shelf in shelves for name, row in shelf.prepared.rows().items()}
+        program = cache(store.program)
+
+        def used(manifest: Manifest) -> float:
+            return row.written if (row := rows.get(manifest_path(manifest))) else 0
+
+        listings = []
+        for versions in _versions(store.manifests()):
+            manifest = max(versions, key=lambda each: (each.code == code, used(each)))
+            found = (program(manifest.identity.backend, ref) for ref in manifest.programs)
+            prepared_bytes = sum(files[each.key].size for each in versions if each.key in files)
+            entries = list(filter(None, found))
+            listings.append(_list_model(manifest, entries, prepared_bytes, used(manifest), code))
     return sorted(listings, key=lambda listing: listing.name)
 
 
 def stats(cache_dir: CacheDir = None) -> CacheStats:
     folder = resolve_folder(cache_dir)
-    with Store(folder) as store:
-        programs, totals = len(store.programs()), store.totals()
-    models, size = len(list_models(folder)), _size_on_disk(folder)
-    return CacheStats(
-        folder, size, models, programs, totals.hits, totals.misses, totals.compile_seconds
-    )
+    with Store(folder, writable=False) as store:
+        totals = store.totals()
+        return CacheStats(
+            folder=folder,
+            size_bytes=sum(shelf.size() for shelf in store.shelves),
+            max_size_bytes=size_limit(),
+            models=len(_versions(store.manifests())),
+            programs=len({p for shelf in store.shelves for p in shelf.database.keys("program/")}),
+            hits=totals.hits,
+            misses=totals.misses,
+            misses_by_reason=totals.reasons,
+            compile_seconds=totals.compile_seconds,
+            saved_seconds=totals.saved_seconds,
+        )
 
 
-def clear(cache_dir: CacheDir = None) -> Cleared:
-    """Delete what shadercache wrote, and nothing else in the folder."""
-    folder = resolve_folder(cache_dir)
-    size = _size_on_disk(folder)
-    PreparedFiles(folder).delete()
-    Database(folder).delete()
-    return Cleared(folder, size)
+def _versions(manifests: list[Manifest]) -> list[list[Manifest]]:
+    """Manifests that differ only in the code that derived them would read as repeats."""
+    groups = defaultdict(list)
+    for manifest in manifests:
+        groups[manifest.digest, manifest.identity].append(manifest)
+    return list(groups.values())
 
 
-def _size_on_disk(folder: Path) -> int:
-    return Database(folder).size() + sum(PreparedFiles(folder).sizes().values())
-
-
-def _list_program(entry: ProgramEntry, manifests: list[Manifest]) -> ProgramListing:
-    users = {m.name for m in manifests if (entry.name, entry.key) in m.programs}
+def _list_program(entry: ProgramEntry, users: set[str]) -> ProgramListing:
     return ProgramListing(
         name=entry.name,
         key=entry.key,
@@ -108,22 +133,34 @@ def _list_program(entry: ProgramEntry, manifests: list[Manifest]) -> ProgramList
         compile_seconds=entry.compile_seconds,
         primed=entry.primed,
         models=tuple(sorted(users)),
+        source=entry.source,
     )
 
 
 def _list_model(
-    manifest: Manifest, prepared_bytes: int, find: Callable[[str, ProgramRef], ProgramEntry | None]
+    manifest: Manifest,
+    entries: list[ProgramEntry],
+    prepared_bytes: int,
+    used: float,
+    code: str | None,
 ) -> ModelListing:
-    backend = manifest.identity.backend
-    entries = [entry for ref in manifest.programs if (entry := find(backend, ref))]
+    status: Warmth = "primed" if any(entry.primed for entry in entries) else "warm"
+    if len(entries) < len(manifest.programs):
+        status = "incomplete"
+    if code and manifest.code not in ("", code):
+        status = "other version"
     return ModelListing(
         name=manifest.name,
+        kind=manifest.kind,
         digest=manifest.digest,
         identity=manifest.identity,
         programs=len(manifest.programs),
         cached=len(entries),
         size_bytes=prepared_bytes + sum(map(_size, entries)),
         compile_seconds=sum(entry.compile_seconds for entry in entries),
+        last_used=datetime.fromtimestamp(used, UTC),
+        status=status,
+        program_keys=tuple(ref.key for ref in manifest.programs),
     )
 
 

@@ -7,13 +7,14 @@ never changed, so a mapping stays valid whatever other processes store or delete
 import mmap
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import xxhash
 
-from shadercache.cache.folder import make_private, require_private, store_folder, unusable
+from shadercache.cache.database import Row
+from shadercache.cache.folder import PREPARED, Place, is_guarded, unusable
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+\.partial)?")
 _CHECKSUM_BYTES = 16
@@ -21,24 +22,24 @@ _PIECE_BYTES = 16 << 20
 
 
 class PreparedFiles:
-    """A key is 64 hexadecimal digits. Failures raise `CacheError`."""
+    """A key is 64 hexadecimal digits. A write that fails raises `CacheError`."""
 
-    def __init__(self, cache_folder: Path) -> None:
-        self._store = store_folder(cache_folder)
-        self._folder = self._store / "prepared"
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._folder = place.path / PREPARED
 
     def get(self, key: str) -> memoryview | None:
         """A read-only mapping of the content, or None if it is absent or damaged."""
         try:
             with (self._folder / key).open("rb") as file:
-                require_private(self._store)
-                if os.fstat(file.fileno()).st_size <= _CHECKSUM_BYTES:
+                status = os.fstat(file.fileno())
+                if status.st_size <= _CHECKSUM_BYTES:
+                    return None
+                if not (is_guarded(status) and self._place.is_trusted()):
                     return None
                 mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except FileNotFoundError:
+        except OSError:
             return None
-        except OSError as error:
-            raise unusable(self._store, error) from error
         checksum = xxhash.xxh3_128(key.encode())
         content = memoryview(mapping)[:-_CHECKSUM_BYTES]
         for start in range(0, len(content), _PIECE_BYTES):
@@ -52,37 +53,42 @@ class PreparedFiles:
         partial = self._folder / f"{key}.{os.urandom(8).hex()}.partial"
         checksum = xxhash.xxh3_128(key.encode())
         try:
-            make_private(self._store)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            with partial.open("xb") as file:
+            self._place.create()
+            self._folder.mkdir(self._place.mode, exist_ok=True)
+            partial.touch(0o644, exist_ok=False)
+            with partial.open("r+b") as file:
                 for piece in pieces:
                     checksum.update(piece)
                     file.write(piece)
                 file.write(checksum.digest())
             partial.replace(self._folder / key)
+            self.remove(path.name for path in self._folder.glob(f"{key}.*.partial"))
+        except FileNotFoundError:
+            pass  # Another process has stored the same, or has cleared the cache.
         except OSError as error:
-            raise unusable(self._store, error) from error
+            raise unusable(self._place.path, error) from error
         finally:
             with suppress(OSError):
                 partial.unlink()
 
-    def sizes(self) -> dict[str, int]:
+    def rows(self) -> dict[str, Row]:
         """By file name, which for a finished file is its key."""
-        sizes = {}
+        rows = {}
         for path in self._paths():
             with suppress(OSError):  # another process has just removed it
-                sizes[path.name] = path.stat().st_size
-        return sizes
+                status = path.stat()
+                rows[path.name] = Row(status.st_size, status.st_mtime)
+        return rows
 
-    def delete(self) -> None:
-        """Remove our own files, and their folder if that leaves it empty."""
+    def remove(self, names: Iterable[str]) -> None:
         try:
-            for path in self._paths():
-                path.unlink(missing_ok=True)
+            for name in filter(_OURS.fullmatch, names):
+                (self._folder / name).unlink(missing_ok=True)
         except OSError as error:
-            raise unusable(self._store, error) from error
-        with suppress(OSError):
-            self._folder.rmdir()
+            raise unusable(self._place.path, error) from error
 
-    def _paths(self) -> Iterator[Path]:
-        return (path for path in self._folder.glob("*") if _OURS.fullmatch(path.name))
+    def _paths(self) -> list[Path]:
+        with suppress(OSError):
+            if self._place.is_trusted():
+                return [path for path in self._folder.iterdir() if _OURS.fullmatch(path.name)]
+        return []

@@ -1,8 +1,8 @@
 """The cache as typed entries."""
 
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from shadercache.cache.entries import (
     FileEntry,
     Manifest,
     OpeningEntry,
+    PresenceEntry,
     ProgramEntry,
     ProgramRef,
     SearchEntry,
@@ -20,34 +21,60 @@ from shadercache.cache.entries import (
     decode,
     encode,
 )
-from shadercache.cache.prepared_files import PreparedFiles
+from shadercache.cache.folder import locate, warn
+from shadercache.cache.limits import size_limit
+from shadercache.cache.shelf import Shelf, manifest_path, program_path
 from shadercache.errors import CacheError
+from shadercache.locks import Lock
 
 _SEARCH = "search"
 _TOTALS = "totals"
 
 
 class Store:
+    """What cannot be read is absent. Closing one that has grown applies the size limit."""
+
     def __init__(self, folder: Path, *, optional: bool = False, writable: bool = True) -> None:
-        """An `optional` store that fails gives one warning, and from then on acts as if empty.
+        """An `optional` store that cannot be written to gives one warning, and goes on reading.
 
         One that is not `writable` ignores what it is given.
         """
-        self._database = Database(folder)
-        self._prepared = PreparedFiles(folder)
+        self._folder = folder
+        self._location = locate(folder)
+        self._own = Shelf(self._location.own, writable=writable)
+        self.shelves = [self._own, *(Shelf(p, writable=False) for p in self._location.others)]
+        self._limit = size_limit() if writable else 0
+        self._opened = time.time()
         self._optional = optional
-        self._readable = True
         self._writable = writable
-        self._warned = False
+        self._grown = self._warned = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._database.close()
+        try:
+            if self._grown:
+                self._mention_detour()
+                self._keep_to_limit()
+        finally:
+            for shelf in self.shelves:
+                shelf.database.close()
+
+    def claim(self, key: str) -> Lock | None:
+        """The sole right to make an entry, or None while another process has it.
+
+        Where locking cannot work, everyone has the right.
+        """
+        lock = self._own.claim(key)
+        if self._writable:
+            with suppress(OSError, CacheError):
+                self._own.place.create()
+                return lock if lock.acquire() else None
+        return lock
 
     def program(self, backend: str, program: ProgramRef) -> ProgramEntry | None:
-        return self._get(ProgramEntry, _program_path(backend, program))
+        return self._get(ProgramEntry, program_path(backend, program))
 
     def programs(self, name: str | None = None) -> list[ProgramEntry]:
         """Every sound program, or those of one name, on any device."""
@@ -59,12 +86,16 @@ class Store:
     def has_programs(self, backend: str) -> bool:
         return bool(self._paths(f"program/{backend}/"))
 
+    def has_program(self, backend: str, program: ProgramRef) -> bool:
+        """Sound or not."""
+        path = program_path(backend, program)
+        return path in self._paths(path)
+
     def is_damaged(self, backend: str, program: ProgramRef) -> bool:
-        path = _program_path(backend, program)
-        return path in self._paths(path) and self.program(backend, program) is None
+        return self.has_program(backend, program) and self.program(backend, program) is None
 
     def put_program(self, entry: ProgramEntry) -> None:
-        self._put(_program_path(entry.identity.backend, ProgramRef(entry.name, entry.key)), entry)
+        self._put(program_path(entry.identity.backend, ProgramRef(entry.name, entry.key)), entry)
 
     def openings(self, backend: str) -> list[OpeningEntry]:
         return self._get_all(OpeningEntry, self._paths(f"opening/{backend}/"))
@@ -77,19 +108,18 @@ class Store:
         return self._get_all(Manifest, self._paths(f"model/{digest}/" if digest else "model/"))
 
     def put_manifest(self, manifest: Manifest) -> None:
-        self._put(f"model/{manifest.digest}/{manifest.key}", manifest)
+        """This also counts as a use of the model."""
+        if not self._put(path := manifest_path(manifest), manifest):
+            self._note(lambda database: database.touch(path))
 
     def prepared(self, key: str) -> memoryview | None:
-        if self._readable:
-            with self._tolerance(vital=False):
-                return self._prepared.get(key)
-        return None
+        return next(filter(None, (shelf.prepared.get(key) for shelf in self.shelves)), None)
 
     def put_prepared(self, key: str, pieces: Iterable[memoryview]) -> None:
         """A disk with no room for weights may still have some for machine code."""
         if self._writable:
-            with self._tolerance(vital=False):
-                self._prepared.put(key, pieces)
+            with self._growing("the prepared model", vital=False):
+                self._own.prepared.put(key, pieces)
 
     def source(self, size: int, digest: str) -> SourceEntry | None:
         return self._get(SourceEntry, f"source/{size}/{digest}")
@@ -104,60 +134,93 @@ class Store:
         return self._get(FileEntry, f"file/{key}")
 
     def put_file(self, entry: FileEntry) -> None:
-        self._put(f"file/{entry.key}", entry)
+        self._put_note(f"file/{entry.key}", entry)
 
     def search(self) -> SearchEntry | None:
         return self._get(SearchEntry, _SEARCH)
 
     def put_search(self, entry: SearchEntry) -> None:
-        self._put(_SEARCH, entry)
+        self._put_note(_SEARCH, entry)
+
+    def presence(self, key: str) -> PresenceEntry | None:
+        return self._get(PresenceEntry, f"presence/{key}")
+
+    def put_presence(self, key: str, entry: PresenceEntry) -> None:
+        self._put_note(f"presence/{key}", entry)
 
     def totals(self) -> Totals:
-        return self._get(Totals, _TOTALS) or Totals()
+        return decode(Totals, self._own.database.get(_TOTALS)) or Totals()
 
     def add_to_totals(self, more: Totals) -> None:
-        if self._writable:
-            with self._tolerance():
-                self._database.update(
-                    _TOTALS, lambda old: encode((decode(Totals, old) or Totals()) + more)
-                )
+        def add(old: bytes | None) -> bytes:
+            return encode((decode(Totals, old) or Totals()) + more)
+
+        self._note(lambda database: database.update(_TOTALS, add))
+
+    def zero_totals(self) -> None:
+        if self._own.database.keys(_TOTALS):
+            self._own.database.remove([_TOTALS])
 
     def _paths(self, prefix: str) -> list[str]:
-        if self._readable:
-            with self._tolerance():
-                return self._database.keys(prefix)
-        return []
+        return sorted({path for shelf in self.shelves for path in shelf.database.keys(prefix)})
 
     def _get(self, kind: type[EntryT], path: str) -> EntryT | None:
-        if self._readable:
-            with self._tolerance():
-                return decode(kind, self._database.get(path))
+        for shelf in self.shelves:
+            if entry := decode(kind, shelf.database.get(path)):
+                return entry
         return None
 
     def _get_all(self, kind: type[EntryT], paths: list[str]) -> list[EntryT]:
         return [entry for path in paths if (entry := self._get(kind, path))]
 
-    def _put(self, path: str, entry: EntryT) -> None:
-        """An entry that is already there is not written again."""
+    def _put(self, path: str, entry: EntryT) -> bool:
+        """Returns False, and writes nothing, if the entry is there already."""
+        if not self._writable or self._get(type(entry), path) == entry:
+            return False
+        with self._growing("what was compiled"):
+            self._own.database.put(path, encode(entry))
+        return True
+
+    def _put_note(self, path: str, entry: EntryT) -> None:
+        if self._get(type(entry), path) != entry:
+            self._note(lambda database: database.put(path, encode(entry)))
+
+    def _note(self, write: Callable[[Database], None]) -> None:
+        """Bookkeeping, whose loss costs no compile and so deserves no warning."""
         if self._writable:
-            with self._tolerance():
-                if self._database.get(path) != (encoded := encode(entry)):
-                    self._database.put(path, encoded)
+            with suppress(CacheError):
+                write(self._own.database)
 
     @contextmanager
-    def _tolerance(self, *, vital: bool = True) -> Iterator[None]:
+    def _growing(self, what: str, *, vital: bool = True) -> Iterator[None]:
         try:
             yield
+            self._grown = True
         except CacheError as error:
             if not self._optional:
                 raise
             if vital:
-                self._readable = self._writable = False
-            if not self._warned:
-                self._warned = True
-                lost = "a shader cache" if vital else "keeping the prepared model"
-                warnings.warn(f"continuing without {lost}: {error}", RuntimeWarning, 1)
+                self._writable = False
+            self._warn(f"continuing without storing {what}: {error}")
 
+    def _mention_detour(self) -> None:
+        location, own = self._location, self._location.own.path
+        if location.refused:
+            self._warn(
+                f"ignoring {location.refused}, which is unreadable or which another user could "
+                f"have written; new entries went to {own}"
+            )
+        elif location.diverted:
+            self._warn(f"{self._folder} is read-only; new entries went to {own}")
 
-def _program_path(backend: str, program: ProgramRef) -> str:
-    return f"program/{backend}/{program.key}/{program.name}"
+    def _keep_to_limit(self) -> None:
+        if self._own.size() > self._limit:
+            from shadercache.cache.pruning import Policy, prune_shelf
+
+            with suppress(CacheError):
+                prune_shelf(self._own, Policy(max_bytes=self._limit, spare_since=self._opened))
+
+    def _warn(self, message: str) -> None:
+        if not self._warned:
+            self._warned = True
+            warn(message)

@@ -1,0 +1,129 @@
+"""Making room. A model goes whole, and leaves behind the programs that another still needs."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from shadercache.cache.database import Row
+from shadercache.cache.entries import Manifest, OpeningEntry, ProgramEntry, decode
+from shadercache.cache.folder import PREPARED
+from shadercache.cache.shelf import Shelf, program_paths
+from shadercache.device import Identity
+
+_FILE = f"{PREPARED}/"
+# These only spare a little time, and describe files and machines that may be long gone.
+_NOTES = ("file/", "presence/")
+_LONGEST_WRITE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Times are Unix times. Nothing used from `spare_since` on is removed."""
+
+    max_bytes: float = math.inf
+    unused_since: float = -math.inf
+    is_foreign: Callable[[Identity], bool] = lambda identity: False
+    spare_since: float = math.inf
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """What was removed or, in a dry run, what would be. `size_bytes` is what is left."""
+
+    models: tuple[str, ...]
+    programs: int
+    freed_bytes: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """Entries that are of use only together."""
+
+    paths: frozenset[str]
+    used: float
+    identity: Identity | None = None
+    name: str | None = None
+    pinned: bool = False
+    """Only its device's absence removes it."""
+    litter: bool = False
+
+
+def prune_shelf(shelf: Shelf, policy: Policy, *, dry_run: bool = False) -> Pruned:
+    before = size = shelf.size()
+    models: list[str] = []
+    programs = 0
+    while True:
+        units, freed = _choose(shelf, policy, size)
+        models += [unit.name for unit in units if unit.name is not None]
+        programs += sum(path.startswith("program/") for path in freed)
+        if dry_run or not freed:
+            size -= sum(freed.values())
+            return Pruned(tuple(models), programs, max(0, before - size), size)
+        shelf.database.remove(path for path in freed if not path.startswith(_FILE))
+        shelf.prepared.remove(p.removeprefix(_FILE) for p in freed if p.startswith(_FILE))
+        # A database shrinks by whole pages, so it may have given back less than was reckoned.
+        size, earlier = shelf.size(), size
+        if size <= policy.max_bytes or size >= earlier:
+            return Pruned(tuple(models), programs, max(0, before - size), size)
+
+
+def _choose(shelf: Shelf, policy: Policy, size: int) -> tuple[list[_Unit], dict[str, int]]:
+    """The units to remove, and the size of each entry that no other unit has."""
+    rows = shelf.database.rows()
+    rows |= {_FILE + name: row for name, row in shelf.prepared.rows().items()}
+    units = sorted(_units(shelf, rows), key=lambda unit: unit.used)
+    users = Counter(path for unit in units for path in unit.paths)
+
+    def is_unwanted(unit: _Unit) -> bool:
+        if unit.litter or (unit.identity and policy.is_foreign(unit.identity)):
+            return True
+        return not unit.pinned and unit.used < policy.unused_since
+
+    chosen, freed = [], {}
+    for unit in sorted(units, key=is_unwanted, reverse=True):
+        too_large = size > policy.max_bytes and not unit.pinned
+        if (is_unwanted(unit) or too_large) and unit.used < policy.spare_since:
+            chosen.append(unit)
+            users.subtract(unit.paths)
+            last = {path: rows[path].size for path in unit.paths if not users[path]}
+            freed |= last
+            size -= sum(last.values())
+    return chosen, freed
+
+
+def _units(shelf: Shelf, rows: dict[str, Row]) -> Iterator[_Unit]:
+    get = shelf.database.get
+    by_age = sorted(rows, key=lambda path: rows[path].written)
+    manifests = {p: m for p in by_age if p.startswith("model/") and (m := decode(Manifest, get(p)))}
+    # An older release's catalogue is of no more use than its models are.
+    catalogues = {(m.digest, m.identity): p for p, m in manifests.items() if m.kind == "catalogue"}
+    openings = {
+        opening.identity: path
+        for path in rows
+        if path.startswith("opening/")
+        and (opening := decode(OpeningEntry, get(path)))
+    }
+    sources = {path.rpartition("/")[2]: path for path in rows if path.startswith("source/")}
+    loose = set(rows)
+    for path, manifest in manifests.items():
+        extras = (openings.get(manifest.identity, ""), sources.get(manifest.digest, ""))
+        paths = frozenset(
+            rows.keys() & {path, _FILE + manifest.key, *program_paths(manifest), *extras}
+        )
+        loose -= paths
+        pinned = path in catalogues.values()
+        yield _Unit(paths, rows[path].written, manifest.identity, manifest.name, pinned)
+
+    identities = {path: identity for identity, path in openings.items()}
+    for path in loose:
+        if path.startswith("program/"):
+            if program := decode(ProgramEntry, get(path)):
+                identities[path] = program.identity
+        elif not path.startswith(("opening/", "model/", _FILE, *_NOTES)):
+            continue  # The statistics, or a kind of entry from a later release.
+        written = rows[path].written
+        abandoned = path.endswith(".partial") and written < time.time() - _LONGEST_WRITE_SECONDS
+        yield _Unit(frozenset({path}), written, identities.get(path), litter=abandoned)

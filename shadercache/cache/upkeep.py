@@ -1,0 +1,105 @@
+"""Checking, pruning and clearing a cache. Only what shadercache wrote is ever deleted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shadercache.cache.folder import PREPARED, CacheDir, locate, resolve_folder
+from shadercache.cache.pruning import Policy, Pruned, prune_shelf
+from shadercache.cache.shelf import Shelf
+from shadercache.errors import CacheError
+from shadercache.scratch import sweep
+
+_DATABASE = "cache.db"
+
+
+@dataclass(frozen=True)
+class Cleared:
+    folder: Path
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`damaged` has keys of entries and names of files. If `repaired`, they are now gone."""
+
+    checked: int
+    damaged: tuple[str, ...]
+    repaired: bool
+
+
+def clear(cache_dir: CacheDir = None) -> Cleared:
+    folder = resolve_folder(cache_dir)
+    with _changeable(folder) as shelf:
+        size = _size(shelf)
+        shelf.delete()
+    sweep()
+    return Cleared(folder, size)
+
+
+def prune(cache_dir: CacheDir, policy: Policy, *, dry_run: bool = False) -> Pruned:
+    with _changeable(resolve_folder(cache_dir), writable=not dry_run) as shelf:
+        if not dry_run:
+            shelf.drop_dead_locks()
+            sweep()
+        return prune_shelf(shelf, policy, dry_run=dry_run)
+
+
+def fsck(cache_dir: CacheDir = None, *, repair: bool = False) -> Audit:
+    folder = resolve_folder(cache_dir)
+    location = locate(folder)
+    checked, damaged = 0, []
+    for place in (*[location.own] * (not location.diverted), *location.others):
+        with Shelf(place, writable=False) as shelf:
+            verdicts = dict(_examine(shelf))
+        checked += len(verdicts)
+        damaged += (faults := [name for name, sound in verdicts.items() if not sound])
+        if faults and repair:
+            if place != location.own:
+                raise _read_only(place.path)
+            _repair(Shelf(place, writable=True), faults)
+    return Audit(checked, tuple(damaged), repair and bool(damaged))
+
+
+def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
+    """What another process removes meanwhile is not damage."""
+    database, prepared = shelf.database, shelf.prepared
+    if not database.is_sound():
+        yield _DATABASE, False
+    for key in database.keys():  # noqa: SIM118 - it is no mapping
+        yield key, database.get(key) is not None or key not in database.keys(key)
+    for name in prepared.rows():
+        if not name.endswith(".partial"):
+            sound = prepared.get(name) is not None or name not in prepared.rows()
+            yield f"{PREPARED}/{name}", sound
+
+
+def _repair(shelf: Shelf, faults: list[str]) -> None:
+    with shelf, Shelf(shelf.place, writable=False) as wreck:
+        shelf.prepared.remove(name.removeprefix(f"{PREPARED}/") for name in faults)
+        if _DATABASE not in faults:
+            shelf.database.remove(faults)
+            return
+        # The table or its index may be the part that can still be read.
+        keys = {*wreck.database.keys(), *wreck.database.rows()}
+        salvage = {key: value for key in keys if (value := wreck.database.get(key))}
+        wreck.database.close()
+        shelf.database.delete()
+        for key, value in salvage.items():
+            shelf.database.put(key, value)
+
+
+def _changeable(folder: Path, *, writable: bool = True) -> Shelf:
+    location = locate(folder)
+    if location.diverted:
+        raise _read_only(folder)
+    return Shelf(location.own, writable=writable)
+
+
+def _size(shelf: Shelf) -> int:
+    with Shelf(shelf.place, writable=False) as unchanged:
+        return unchanged.size()
+
+
+def _read_only(folder: Path) -> CacheError:
+    return CacheError(f"cannot change {folder}: it is read-only, or belongs to another user")
