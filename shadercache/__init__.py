@@ -16,6 +16,7 @@ from shadercache.errors import (
 )
 
 __all__ = [
+    "Cache",
     "CacheError",
     "CacheMissError",
     "CompileError",
@@ -33,6 +34,7 @@ __all__ = [
     "ShaderCacheError",
     "UnsupportedModelError",
     "devices",
+    "doctor",
     "load",
     "precompile",
 ]
@@ -44,7 +46,9 @@ if TYPE_CHECKING:
     from shadercache.backends import devices
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
+    from shadercache.runtime.cache import Cache
     from shadercache.runtime.device_array import DeviceArray
+    from shadercache.runtime.diagnosis import doctor
     from shadercache.runtime.engine import Outputs
     from shadercache.runtime.kernel import Kernel
     from shadercache.runtime.loaded_kernel import LoadedKernel
@@ -55,6 +59,7 @@ if TYPE_CHECKING:
 else:
     # Imported on first use, so that `import shadercache` is instant.
     _HOMES = {
+        "Cache": "runtime.cache",
         "CompileReport": "compiler",
         "Device": "device",
         "DeviceArray": "runtime.device_array",
@@ -64,6 +69,7 @@ else:
         "Outputs": "runtime.engine",
         "Progress": "runtime.opening",
         "devices": "backends",
+        "doctor": "runtime.diagnosis",
         "load": "runtime.loading",
         "precompile": "runtime.precompiling",
     }

@@ -6,6 +6,7 @@ from shadercache.backends.driver_folder import (
     DriverFolder,
     driver_folder,
     is_capturable,
+    shares_files,
 )
 from shadercache.backends.interface import Backend, Buffer, Recording
 from shadercache.backends.selection import (
@@ -29,5 +30,6 @@ __all__ = [
     "in_background",
     "is_capturable",
     "open_backend",
+    "shares_files",
     "source_for",
 ]

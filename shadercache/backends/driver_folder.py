@@ -7,44 +7,47 @@ So putting files here restores programs, and any file that appears is proof of a
 import atexit
 import os
 import re
-import shutil
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from shadercache.backends import nvidia
 from shadercache.device import Device
+from shadercache.scratch import Scratch
 
 DriverFiles = Mapping[str, bytes]
 
-PREFIX = "shadercache-"
 MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
 _LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
 
 
 class DriverFolder:
     def __init__(self, root: Path | None) -> None:
-        """With no `root`, the drivers keep their own folders and nothing is captured."""
+        """With no `root`, nothing is captured."""
         self._root = root
         self._files = root / "mesa_shader_cache" if root else None
 
     @contextmanager
     def attached(self) -> Iterator[None]:
         """Direct here any driver that starts within the block."""
-        variables = {}
+        # Mesa's own folder is likely to be on the same full disk, which would kill the process.
+        variables = {"MESA_SHADER_CACHE_DISABLE": "true"}
         if self._root:
             variables = {
                 "MESA_SHADER_CACHE_DIR": str(self._root),
                 "MESA_SHADER_CACHE_DISABLE": "false",
-                "MESA_SHADER_CACHE_MAX_SIZE": "64G",
+                "MESA_SHADER_CACHE_MAX_SIZE": "1G",
                 "MESA_DISK_CACHE_MULTI_FILE": "1",
                 "MESA_DISK_CACHE_SINGLE_FILE": "0",
                 "MESA_DISK_CACHE_DATABASE": "0",
                 # Without one, Mesa's search for a Wayland display complains on stderr.
                 "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or str(self._root),
             }
+            # With nothing to restore, NVIDIA's driver is better off with its own folder.
+            if nvidia.holds_files(self._root):
+                variables |= nvidia.variables(self._root)
         # `putenv` reaches the drivers and leaves `os.environ`, which the host reads, alone.
         for name, value in variables.items():
             os.putenv(name, value)
@@ -73,6 +76,14 @@ class DriverFolder:
                     # Mesa never replaces a truncated file, and would compile unnoticed.
                     with suppress(OSError):
                         path.unlink()
+
+    def put_shared(self, files: DriverFiles) -> None:
+        """Offer NVIDIA's driver its files, before it starts."""
+        if self._root:
+            nvidia.restore(self._root, files)
+
+    def shared(self) -> dict[str, bytes]:
+        return nvidia.collect(self._root) if self._root else {}
 
     def take(self) -> dict[str, bytes]:
         """Remove and return every file, once the driver has finished writing."""
@@ -107,21 +118,25 @@ def is_capturable(device: Device) -> bool:
     return "Mesa" in device.driver
 
 
+def shares_files(device: Device) -> bool:
+    """Whether its machine code can be captured only for all programs together."""
+    return not is_capturable(device) and nvidia.is_installed()
+
+
 @cache
 def driver_folder(backend: str) -> DriverFolder:
     """Each backend has its own: two builds of Mesa that share a folder crash each other."""
     try:
-        root = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{backend}-"))
+        scratch = Scratch(backend)
     except OSError:
         return DriverFolder(None)
-    atexit.register(_remove, root, os.getpid())
-    return DriverFolder(root)
+    atexit.register(_remove, scratch)
+    return DriverFolder(scratch.path)
 
 
-def _remove(root: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child inherits the exit handler, not the folder
-        wait_for_mesa()
-        shutil.rmtree(root, ignore_errors=True)
+def _remove(scratch: Scratch) -> None:
+    wait_for_mesa()
+    scratch.close()
 
 
 def wait_for_mesa() -> None:

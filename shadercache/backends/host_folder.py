@@ -9,7 +9,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from shadercache.backends.driver_folder import MESA_FILE, PREFIX, DriverFiles, wait_for_mesa
+from shadercache.backends.driver_folder import MESA_FILE, DriverFiles, wait_for_mesa
+from shadercache.scratch import PREFIX
 
 
 class HostFolder:

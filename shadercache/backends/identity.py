@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shadercache.device import Device, Identity
 
-_CODE_GENERATION_VARIABLES = (
+CODE_GENERATION_VARIABLES = (
     "ACO_DEBUG",
     "AMD_DEBUG",
     "GALLIUM_OVERRIDE_CPU_CAPS",
@@ -27,7 +27,7 @@ _INSTRUCTION_SETS = ("sse", "ssse", "avx", "fma", "f16c", "bmi", "popcnt", "asim
 def identify(device: Device, name: str, backend_version: str) -> Identity:
     """`name` is the driver's own name for the device, which identical GPUs share."""
     settings = (
-        f"{key}={os.environ[key]}" for key in _CODE_GENERATION_VARIABLES if key in os.environ
+        f"{key}={os.environ[key]}" for key in CODE_GENERATION_VARIABLES if key in os.environ
     )
     return Identity(
         backend=device.backend,

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from shadercache.backends.forking import claim_drivers, is_forked
 from shadercache.backends.host_memory import address_of, forget
 from shadercache.device import Device, Identity, Launch, Limits, Shader
 from shadercache.errors import CompileError, DeviceError
@@ -97,7 +98,7 @@ class Backend(ABC):
         self._call(self._copy, source, target, nbytes)
 
     def release(self, buffer: Buffer) -> None:
-        if not self.is_lost:
+        if not (self.is_lost or is_forked()):
             self._exclusively(self._release, buffer)
 
     def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
@@ -106,7 +107,8 @@ class Backend(ABC):
 
     def discard(self, recording: Recording) -> None:
         """Free what a recording holds on the device."""
-        self._exclusively(recording.steps.clear)
+        if not is_forked():
+            self._exclusively(recording.steps.clear)
 
     def run(
         self,
@@ -130,6 +132,7 @@ class Backend(ABC):
 
     def _call(self, action: Callable[..., T], *arguments: Any) -> T:
         """A device counts as lost if, after a failure, it cannot even return one word."""
+        claim_drivers()
         if not self.is_lost:
             try:
                 return self._exclusively(action, *arguments)

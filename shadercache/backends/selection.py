@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from shadercache.backends.driver_folder import driver_folder
+from shadercache.backends.forking import claim_drivers
 from shadercache.backends.install import install_advice
 from shadercache.backends.interface import Adapter, Backend
 from shadercache.backends.machine import may_have_gpu
@@ -36,8 +37,16 @@ _surveys: dict[str, _Survey] = {}
 
 def devices() -> list[Device]:
     """Every usable device, in the order in which `backend="auto"` prefers them."""
+    claim_drivers()
     with _lock:
         return [a.device for kind in _PREFERENCE for a in _adapters(*kind)]
+
+
+def problems() -> dict[str, str]:
+    """Why each backend that has no device has none."""
+    claim_drivers()
+    with _lock:
+        return {name: _survey(name).problem for name in _BACKENDS if not _survey(name).adapters}
 
 
 def open_backend(
@@ -48,6 +57,7 @@ def open_backend(
     `device` is one of `devices()`, part of a name, or "hardware". `opengl_first` is for a caller
     who knows that wgpu has no hardware here.
     """
+    claim_drivers()
     with _lock:
         for lost in [each.device for each in _open.values() if each.is_lost]:
             del _open[lost]

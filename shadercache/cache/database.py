@@ -87,7 +87,9 @@ class Database:
     def rows(self) -> dict[str, Row]:
         rows = self._select("SELECT key, length(value), store_time FROM Cache WHERE raw")
         return {
-            key: Row(size or 0, written if isinstance(written, float) and 0 < written < 2**33 else 0)
+            key: Row(
+                size or 0, written if isinstance(written, float) and 0 < written < 2**33 else 0
+            )
             for key, size, written in rows
             if isinstance(key, str)
         }

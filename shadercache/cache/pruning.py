@@ -82,7 +82,8 @@ def _choose(shelf: Shelf, policy: Policy, size: int) -> tuple[list[_Unit], dict[
             return True
         return not unit.pinned and unit.used < policy.unused_since
 
-    chosen, freed = [], {}
+    chosen = []
+    freed: dict[str, int] = {}
     for unit in sorted(units, key=is_unwanted, reverse=True):
         too_large = size > policy.max_bytes and not unit.pinned
         if (is_unwanted(unit) or too_large) and unit.used < policy.spare_since:
@@ -103,8 +104,7 @@ def _units(shelf: Shelf, rows: dict[str, Row]) -> Iterator[_Unit]:
     openings = {
         opening.identity: path
         for path in rows
-        if path.startswith("opening/")
-        and (opening := decode(OpeningEntry, get(path)))
+        if path.startswith("opening/") and (opening := decode(OpeningEntry, get(path)))
     }
     sources = {path.rpartition("/")[2]: path for path in rows if path.startswith("source/")}
     loose = set(rows)

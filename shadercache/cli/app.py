@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shadercache.cli import cache_commands, compile_commands, demo, run
+from shadercache.cli import cache_commands, compile_commands, demo, doctor, run
 from shadercache.cli.output import print_lines
 
 app = typer.Typer(
@@ -38,5 +38,9 @@ app.command()(compile_commands.precompile)
 app.command()(compile_commands.check)
 app.command()(run.run)
 app.command()(cache_commands.ls)
+app.command()(cache_commands.show)
 app.command()(cache_commands.stats)
+app.command()(cache_commands.fsck)
+app.command()(cache_commands.prune)
 app.command()(cache_commands.clear)
+app.command()(doctor.doctor)

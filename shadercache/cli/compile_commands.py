@@ -1,7 +1,5 @@
 """`precompile` and `check`."""
 
-import shutil
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -11,7 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadercache.cli.formats import format_count, format_device, format_seconds, format_table
+from shadercache.cli.formats import (
+    format_count,
+    format_device,
+    format_seconds,
+    format_table,
+    format_wrapped,
+)
 from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Workers
 from shadercache.cli.output import print_json, print_lines
 
@@ -53,7 +57,11 @@ def precompile(
         *format_table(("Program", "Status", "Compile time"), rows, left=2),
         "",
         f"{report.compiled} compiled, {report.cached} cached, in {format_seconds(report.seconds)}",
-        *(line for reason in _by_reason(report.programs) for line in _wrapped(f"Reason: {reason}")),
+        *(
+            line
+            for reason in _by_reason(report.programs)
+            for line in format_wrapped(f"Reason: {reason}", 2)
+        ),
         format_device(report.device),
     )
 
@@ -91,7 +99,7 @@ def _explain(verdict: "ModelCheck") -> Iterator[str]:
     else:
         yield f"{verdict.name}: {verdict.status}, {programs}"
     for reason, names in misses.items():
-        yield from _wrapped(f"{reason}: {', '.join(names)}")
+        yield from format_wrapped(f"{reason}: {', '.join(names)}", 2)
 
 
 def _by_reason(programs: Iterable["ProgramCheck | ProgramReport"]) -> dict[str, list[str]]:
@@ -101,8 +109,3 @@ def _by_reason(programs: Iterable["ProgramCheck | ProgramReport"]) -> dict[str, 
         if program.reason:
             names[program.reason].append(program.name)
     return names
-
-
-def _wrapped(text: str) -> list[str]:
-    width = shutil.get_terminal_size().columns
-    return textwrap.wrap(text, width, initial_indent="  ", subsequent_indent="    ")

@@ -1,7 +1,9 @@
 """Figures and tables as text."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from rich.cells import cell_len
 
@@ -30,6 +32,29 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left:
             row[column] = cell + padding if column < left else padding + cell
         lines.append(_GAP.join(row).rstrip())
     return lines
+
+
+def format_fields(fields: Mapping[str, object]) -> Iterator[str]:
+    """A long value goes on under itself. A path stays whole, so that it can be copied."""
+    for label, value in fields.items():
+        lines = (
+            [f"{'':14}{value}"] if isinstance(value, Path) else format_wrapped(f"{value}", 14, 0)
+        )
+        first, *rest = lines or [""]
+        yield from (f"{label:<14}{first[14:]}", *rest)
+
+
+def format_wrapped(text: str, indent: int = 0, hanging: int = 2) -> list[str]:
+    text = literal(text)
+    # `textwrap` counts characters, and some take two columns.
+    spare = min(max(0, cell_len(text) - len(text)), 32)
+    return textwrap.wrap(
+        text,
+        max(40, shutil.get_terminal_size().columns - spare),
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
+        break_on_hyphens=False,
+    )
 
 
 def format_device(device: Device) -> str:

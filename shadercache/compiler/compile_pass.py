@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
-from shadercache.backends import Backend, backends_for, is_capturable
+from shadercache.backends import Backend, backends_for, driver_folder, is_capturable, shares_files
 from shadercache.cache import OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
 from shadercache.compiler import capture
 from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.claims import Claims
 from shadercache.compiler.keys import device_key
-from shadercache.compiler.lookup import STALE, Lookup, as_seen_by, look_up
+from shadercache.compiler.lookup import STALE, Lookup, as_seen_by, kind_of, look_up
 from shadercache.compiler.progress import progress_bar
 from shadercache.compiler.records import LoadStats, ProgramInfo, ProgramReport, Request
 from shadercache.compiler.resident import (
@@ -78,7 +80,12 @@ class CompilePass:
         self._pool: Pool | None = None
         self._opening: Future[Resident] | None = None
         self._ordered: dict[Shader, Lookup] = {}
-        self._delegated: set[Shader] = set()
+        self._has_compiled = False
+        self._claims = Claims(store)
+        # What is ordered waits in the pool or in one of these.
+        self._to_build_here: list[Lookup] = []
+        self._to_build_together: list[Job] = []
+        self._claimed_elsewhere: list[Lookup] = []
 
     def __enter__(self) -> Self:
         try:
@@ -94,12 +101,15 @@ class CompilePass:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        if self._pool:
-            if failure:
-                self._pool.abort()
-            self._pool.close()
+        with self._claims:
+            if self._pool:
+                if failure:
+                    self._pool.abort()
+                self._pool.close()
         if self._opening:
             wait([self._opening])
+        if self._ordered and not failure:
+            self._store_again()
 
     @property
     def device(self) -> Device:
@@ -134,15 +144,12 @@ class CompilePass:
         misses = [lookup for lookup in lookups if self._is_miss(lookup)]
         if misses and not self._may_compile:
             raise _refusal([(miss.program, miss.reason) for miss in misses])
-        if not self._here:
-            # Hits go to the workers too, for only the driver can say that it accepts them.
-            self._delegate(lookups)
-        elif self._request.workers and not capture.is_out_of_reach(self.backend):
-            self._delegate(misses)
+        self._assign(self._claim(lookups))
         return tuple(self._ordered[shader].program for shader in shaders)
 
     def interrupt(self) -> None:
         """Kill the workers. Any thread may call this."""
+        self._claims.interrupt()
         if self._pool:
             self._pool.abort()
 
@@ -156,16 +163,15 @@ class CompilePass:
         with progress_bar(misses, wanted=self._request.progress) as advance:
             for arrival in self._arrivals():
                 arrivals[arrival.program] = arrival
+                self._claims.release(arrival.program.key)
                 if arrival.origin == "compiled":
                     advance()
                 if on_arrival:
                     on_arrival(len(arrivals), len(self._ordered))
 
         compiled = [arrival for arrival in arrivals.values() if arrival.origin == "compiled"]
-        hits = count(list(arrivals.values())).from_disk
-        if hits or compiled:
-            seconds = sum(arrival.seconds for arrival in compiled)
-            self._store.add_to_totals(Totals(hits, len(compiled), seconds))
+        if (totals := self._totals(arrivals)) != Totals():
+            self._store.add_to_totals(totals)
         if compiled and not self._may_compile:
             raise _refusal([(arrival.program, arrival.reason) for arrival in compiled])
         return [arrivals[lookup.program] for lookup in self._ordered.values()]
@@ -202,18 +208,71 @@ class CompilePass:
     def _is_miss(self, lookup: Lookup) -> bool:
         return not (lookup.entry or (self._resident and lookup.shader in self._resident.programs))
 
-    def _delegate(self, lookups: list[Lookup]) -> None:
-        if lookups:
-            self._workers().submit([Job(lookup.shader, lookup.files) for lookup in lookups])
-            self._delegated.update(lookup.shader for lookup in lookups)
+    def _claim(self, lookups: list[Lookup]) -> list[Lookup]:
+        """Set aside the misses that another process is compiling, and return the rest."""
+        if self._here and capture.is_out_of_reach(self.backend):
+            return lookups  # What another process compiles cannot be restored here.
+        ready = []
+        for lookup in lookups:
+            if not self._is_miss(lookup):
+                ready.append(lookup)
+            elif self._claims.take(lookup.program.key):
+                ready.append(self._refresh(lookup))
+            else:
+                self._claimed_elsewhere.append(lookup)
+        return ready
+
+    def _refresh(self, miss: Lookup) -> Lookup:
+        """Another process may have stored the program since it was looked up."""
+        if entry := self._store.program(self.identity.backend, miss.ref):
+            self._claims.release(entry.key)
+            self._ordered[miss.shader] = replace(miss, entry=entry, reason=None)
+        return self._ordered[miss.shader]
+
+    def _assign(self, lookups: list[Lookup]) -> None:
+        jobs = []
+        in_reach = not (self._here and capture.is_out_of_reach(self.backend))
+        for lookup in lookups:
+            # With no device here, hits go to the workers too: only the driver can accept them.
+            if not self._here or (self._request.workers and in_reach and self._is_miss(lookup)):
+                jobs.append(Job(lookup.shader, lookup.files))
+            else:
+                self._to_build_here.append(lookup)
+        if jobs and shares_files(self.device):
+            self._to_build_together += jobs
+        elif jobs:
+            self._workers().submit(jobs)
 
     def _arrivals(self) -> Iterator[Arrival]:
+        """A process waits only once it holds no claim, so no two can wait for each other."""
+        yield from self._assigned_arrivals()
+        while self._claimed_elsewhere:
+            self._claims.pause()
+            awaited, self._claimed_elsewhere = self._claimed_elsewhere, []
+            self._assign(self._claim(awaited))
+            yield from self._assigned_arrivals()
+
+    def _results(self) -> Iterator[tuple[Job, Build, Identity]]:
+        jobs, self._to_build_together = self._to_build_together, []
+        if jobs:
+            from shadercache.compiler.shared_files import build_together
+
+            yield from build_together(self._store, self.identity, jobs, self._lone_worker)
+        elif self._pool:
+            yield from self._pool.results()
+
+    def _lone_worker(self, variables: dict[str, str]) -> Pool:
+        from shadercache.compiler.pool import Pool
+
+        self._workers().close()
+        self._pool = Pool(replace(self._request, workers=1), variables)
+        return self._pool
+
+    def _assigned_arrivals(self) -> Iterator[Arrival]:
         resident = self._resident
-        if resident:
-            for shader, lookup in self._ordered.items():
-                if shader not in self._delegated:
-                    yield self._build_here(resident, lookup)
-        for job, build, identity in self._pool.results() if self._pool else ():
+        while resident and self._to_build_here:
+            yield self._build_here(resident, self._to_build_here.pop(0))
+        for job, build, identity in self._results():
             lookup = self._ordered[job.shader]
             if resident and identity != self.identity:
                 # The host changed its environment after this device opened, and workers saw that.
@@ -244,7 +303,7 @@ class CompilePass:
             cost = lookup.entry.compile_seconds if lookup.entry else None
             return lookup, Arrival(program, "disk", seconds, None, builds, cost)
         arrival = Arrival(program, "compiled", seconds, lookup.reason or STALE, builds, seconds)
-        if build.files is None:
+        if build.files is None or (is_capturable(self.device) and not build.files):
             return lookup, arrival
         entry = ProgramEntry(
             name=program.name,
@@ -256,7 +315,35 @@ class CompilePass:
             files=build.files,
         )
         self._store.put_program(entry)
-        return replace(lookup, entry=entry, reason=None), arrival
+        self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
+        self._has_compiled = True
+        return self._ordered[lookup.shader], arrival
+
+    def _totals(self, arrivals: dict[ProgramInfo, Arrival]) -> Totals:
+        misses = [each for each in arrivals.values() if each.origin == "compiled"]
+        hits = [each for each in arrivals.values() if each.origin not in ("compiled", "memory")]
+        return Totals(
+            hits=len(hits),
+            misses=len(misses),
+            compile_seconds=sum(miss.seconds for miss in misses),
+            saved_seconds=sum(max(0, (hit.compile_seconds or 0) - hit.seconds) for hit in hits),
+            reasons=dict(Counter(kind_of(miss.reason or STALE) for miss in misses)),
+        )
+
+    def _store_again(self) -> None:
+        """The cache may have been pruned, cleared or started afresh while this pass ran."""
+        backend, opening = self.identity.backend, self.opening
+        lost = [
+            lookup.entry
+            for lookup in self._ordered.values()
+            if lookup.entry and not self._store.has_program(backend, lookup.ref)
+        ]
+        for entry in lost:
+            self._store.put_program(entry)
+        if self._has_compiled and not self._request.workers and shares_files(self.device):
+            opening = replace(opening, files=driver_folder(backend).shared())
+        if opening.files and (lost or self._has_compiled):
+            self._store.put_opening(opening)
 
 
 def _refusal(misses: list[tuple[ProgramInfo, str | None]]) -> CacheMissError:

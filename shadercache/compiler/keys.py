@@ -28,6 +28,11 @@ def model_key(model_digest: str, identity: Identity, device_class: DeviceClass) 
     return digest_of(model_digest, device_key(identity), device_class, code_digest())
 
 
+def presence_key(setup: list[str], identity: Identity) -> str:
+    """Of the question whether a machine with this `setup` has a device of that name."""
+    return digest_of(*setup, identity.backend, identity.device)
+
+
 @cache
 def code_digest() -> str:
     """Of the code that prepares a model and decides which programs it needs."""

@@ -1,5 +1,6 @@
 """Looking a program up in the cache, and saying why it is not there."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 
 from shadercache.backends import Backend, DriverFiles, source_for
@@ -8,6 +9,9 @@ from shadercache.compiler.capture import is_out_of_reach
 from shadercache.compiler.keys import program_key
 from shadercache.compiler.records import ProgramInfo
 from shadercache.device import Identity, Shader
+
+_CAUSES = ("driver", "settings", "processor", "backend_version")
+_MESA_VERSION = re.compile(r"Mesa (\S+)")
 
 STALE = "the driver did not accept the cached machine code"
 _OUT_OF_REACH = (
@@ -23,6 +27,10 @@ class Lookup:
     program: ProgramInfo
     entry: ProgramEntry | None
     reason: str | None
+
+    @property
+    def ref(self) -> ProgramRef:
+        return ProgramRef(self.program.name, self.program.key)
 
     @property
     def files(self) -> DriverFiles | None:
@@ -57,11 +65,27 @@ def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:
 
 
 def _changes(old: Identity, new: Identity) -> list[str]:
+    """The first stands for the miss in the statistics."""
+    if old.backend != new.backend:  # all else differs too, and saying so adds nothing
+        return [f"backend changed: {old.backend} -> {new.backend}"]
     before, after = asdict(old), asdict(new)
-    # With another backend all else differs too, and saying so adds nothing.
-    parts = ["backend"] if old.backend != new.backend else list(before)
+    # Mesa adds its compiler's version and its vector width to a device's name, in brackets.
+    same_gpu = old.device.partition(" (")[0] == new.device.partition(" (")[0]
+    causes = [part for part in _CAUSES if before[part] != after[part]]
+    device = ["device"] if old.device != new.device and not (same_gpu and causes) else []
     return [
-        f"{part.replace('_', ' ')} changed: {before[part] or 'none'} -> {after[part] or 'none'}"
-        for part in parts
-        if before[part] != after[part]
+        f"{part.replace('_', ' ')} changed: {_transition(before[part], after[part])}"
+        for part in (*device, *causes)
     ]
+
+
+def _transition(old: str, new: str) -> str:
+    was, now = _MESA_VERSION.search(old), _MESA_VERSION.search(new)
+    if was and now and was[1] != now[1]:
+        return f"Mesa {was[1]} -> {now[1]}"
+    return f"{old or 'none'} -> {new or 'none'}"
+
+
+def kind_of(reason: str) -> str:
+    """A reason without its particulars, as the statistics count it."""
+    return re.split("[:,]", reason)[0]

@@ -4,7 +4,7 @@ Threads would not do: a driver compiles one program at a time for each device.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
 
@@ -18,7 +18,8 @@ from shadercache.errors import CompileError
 
 
 class Pool:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables or {}
         self._request = request
         self._workers: list[WorkerProcess] = []
         self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
@@ -95,7 +96,7 @@ class Pool:
         with self._roster:
             if self._aborted:
                 raise CompileError("compiling was interrupted")
-            self._workers.append(WorkerProcess(self._request))
+            self._workers.append(WorkerProcess(self._request, self._variables))
             return self._workers[-1]
 
     def _replace(self, worker: WorkerProcess) -> WorkerProcess:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from shadercache.backends import Backend, backends_for, driver_folder, in_background, open_backend
+from shadercache.backends.forking import claim_drivers
 from shadercache.cache import OpeningEntry, ProgramEntry, Store
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
@@ -31,6 +32,7 @@ _residents: dict[Backend, Resident] = {}
 
 def open_resident(store: Store, request: Request) -> Future[Resident]:
     """Start to open a device, first restoring what its driver would compile for itself."""
+    claim_drivers()
     # Only an open device tells its identity, so each candidate is offered. Mesa's file names
     # are hashes that cover the driver's build, so it never picks up the wrong ones.
     backends = backends_for(request.backend, request.device)
@@ -42,6 +44,7 @@ def _open(request: Request, candidates: list[OpeningEntry]) -> Resident:
     with folder_lock:
         for entry in candidates:
             driver_folder(entry.identity.backend).put(entry.files)
+            driver_folder(entry.identity.backend).put_shared(entry.files)
         backend = open_backend(request.backend, request.device, opengl_first=request.opengl_first)
         if backend not in _residents:
             _residents[backend] = Resident(backend, _opening_entry(backend, candidates))
@@ -49,8 +52,8 @@ def _open(request: Request, candidates: list[OpeningEntry]) -> Resident:
 
 
 def has_resident_programs() -> bool:
-    with folder_lock:
-        return any(resident.programs for resident in _residents.values())
+    """It takes no lock, since a forked child may have inherited that held."""
+    return any(resident.programs for resident in list(_residents.values()))
 
 
 def _opening_entry(backend: Backend, candidates: list[OpeningEntry]) -> OpeningEntry:

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import threading
+import time
 from typing import IO
 
 from shadercache.backends import open_backend
@@ -26,9 +28,17 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             send(replies, Failure(type(error).__name__, str(error)))
 
 
+def _follow(parent: int) -> None:
+    """End with the parent, even in the middle of a compile that would never finish."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
 def main() -> None:
     # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
     # Whatever a driver prints must stay out of the replies.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as replies:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -4,7 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
+import threading
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -14,26 +15,27 @@ from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.messages import Failure, Opened, receive, send
 from shadercache.compiler.records import Request
 from shadercache.errors import CompileError, DeviceError, ShaderCacheError
+from shadercache.scratch import Scratch
 
 _EXIT_SECONDS = 10
 _LOG_LINES = 10
+_DEFAULT_TIMEOUT = "120"
 
 
 class WorkerProcess:
-    def __init__(self, wanted: Request) -> None:
-        """Start a worker, without waiting for it."""
+    def __init__(self, wanted: Request, variables: Mapping[str, str]) -> None:
+        """Start a worker with these extra `variables`, without waiting for it."""
+        self._timeout = _timeout()
+        self._timed_out = False
         self.jobs_done = 0
         self._opened: Opened | None = None
         try:
             with ExitStack() as resources:
                 # The worker's temporary files go here, so that killing it leaves none behind.
-                self._scratch = resources.enter_context(
-                    tempfile.TemporaryDirectory(
-                        prefix="shadercache-worker-", ignore_cleanup_errors=True
-                    )
-                )
-                self._log = Path(self._scratch, "stderr")
-                self._process = _spawn(self._scratch, self._log)
+                self._log = None
+                with suppress(OSError):  # on a full disk it can still compile
+                    self._log = resources.enter_context(Scratch("worker")).path / "stderr"
+                self._process = _spawn(self._log, variables)
                 self._resources = resources.pop_all()
         except OSError as error:
             raise CompileError(
@@ -50,13 +52,12 @@ class WorkerProcess:
     def opened(self) -> Opened:
         """Wait for the worker to open its device."""
         if self._opened is None:
-            self._opened = self._reply(DeviceError, "opening the device")
+            self._opened = self._ask(None, DeviceError, "opening the device")
         return self._opened
 
     def build(self, job: Job) -> Build:
         self.opened()
-        self._send(job)
-        result: Build = self._reply(CompileError, f"compiling program {job.shader.name}")
+        result: Build = self._ask(job, CompileError, f"compiling program {job.shader.name}")
         self.jobs_done += 1
         return result
 
@@ -86,27 +87,56 @@ class WorkerProcess:
         with suppress(OSError):  # the worker is dead, which waiting for its reply will report
             send(self._requests, message)
 
-    def _reply(self, crash: type[ShaderCacheError], activity: str) -> Any:
-        reply = receive(self._replies)
+    def _ask(self, job: Job | None, crash: type[ShaderCacheError], activity: str) -> Any:
+        watchdog = threading.Timer(self._timeout, self._give_up)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            if job:
+                self._send(job)
+            reply = receive(self._replies)
+        finally:
+            watchdog.cancel()
         if isinstance(reply, Failure):
             raise reply.error()
         if reply is None:
-            ending = _describe_exit(self._process.wait())
-            log = self._log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
-            raise crash("\n".join([f"a worker crashed ({ending}) while {activity}", *log]))
+            raise crash(self._post_mortem(activity))
         return reply
 
+    def _give_up(self) -> None:
+        self._timed_out = True
+        self.kill()
 
-def _spawn(scratch: str, log: Path) -> "subprocess.Popen[bytes]":
+    def _post_mortem(self, activity: str) -> str:
+        ending = _describe_exit(self._process.wait())
+        if self._timed_out:
+            return (
+                f"a worker hung for {self._timeout:g} s while {activity}; "
+                "SHADERCACHE_COMPILE_TIMEOUT allows it more seconds"
+            )
+        log = self._log.read_text(errors="replace").splitlines() if self._log else []
+        return "\n".join([f"a worker crashed ({ending}) while {activity}", *log[-_LOG_LINES:]])
+
+
+def _timeout() -> float:
+    text = os.environ.get("SHADERCACHE_COMPILE_TIMEOUT") or _DEFAULT_TIMEOUT
+    with suppress(ValueError):
+        if float(text) > 0:
+            return min(float(text), threading.TIMEOUT_MAX)
+    raise CompileError(f"SHADERCACHE_COMPILE_TIMEOUT is {text!r}; set it to a number of seconds")
+
+
+def _spawn(log: Path | None, variables: Mapping[str, str]) -> "subprocess.Popen[bytes]":
     # The worker imports from where this process does, whatever its script did to `sys.path`.
     search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-    with log.open("wb") as stderr:
+    scratch = {"TMPDIR": str(log.parent)} if log else {}
+    with (log or Path(os.devnull)).open("wb") as stderr:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "shadercache.compiler.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            env={**os.environ, "PYTHONPATH": search_path, "TMPDIR": scratch},
+            env={**os.environ, "PYTHONPATH": search_path, **scratch, **variables},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 

@@ -51,12 +51,11 @@ class Cache:
         text = os.fspath(what)
         digest = self._digest_of(Path(text))
         models, programs = self.models(), self.programs()
-        if named := (
-            [model for model in models if model.digest == digest]
-            or [model for model in models if model.name == text and not os.path.isfile(text)]  # noqa: PTH113
-            or [program for program in programs if program.name == text]
-        ):
+        is_file = os.path.isfile(text)  # noqa: PTH113 - pathlib raises for a very long name
+        if named := [m for m in models if (m.digest == digest if is_file else m.name == text)]:
             return named
+        if namesakes := [program for program in programs if program.name == text]:
+            return namesakes
         prefix = text.lower()
         models = [model for model in models if model.digest.startswith(prefix)]
         programs = [program for program in programs if program.key.startswith(prefix)]

@@ -11,7 +11,7 @@ from shadercache.errors import InputError, ModelError
 from shadercache.extras import import_extra
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.engine import Engine
-from shadercache.runtime.settings import usable_cores
+from shadercache.runtime.resources import usable_cores
 
 
 class LiteRtEngine(Engine):

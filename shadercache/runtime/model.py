@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 import weakref
 from collections.abc import Generator
@@ -32,13 +33,14 @@ class Model:
     def __init__(self, wanted: Opening, fallback: Opening | None = None) -> None:
         self._wanted, self._fallback = wanted, fallback
         self._warned = threading.Lock()
-        self._close = weakref.finalize(self, _close_all, wanted, fallback)
+        self._process = os.getpid()
+        self._close = weakref.finalize(self, _close_all, self._process, wanted, fallback)
         self._close.atexit = False
 
     @property
     def ready(self) -> bool:
         """Whether `run` would answer at once from the device that was asked for."""
-        engine = self._wanted.engine
+        engine = self._wanted.engine if self._process == os.getpid() else None
         return engine is not None and not engine.is_lost and not self._wanted.is_closed
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -46,6 +48,7 @@ class Model:
 
         Raises why loading failed, unless the fallback covers that.
         """
+        self._refuse_fork()
         if wait([self._wanted.future], timeout).done:
             self._engine()
         return self.ready
@@ -54,6 +57,7 @@ class Model:
         import asyncio
 
         async def loaded() -> Self:
+            self._refuse_fork()
             with suppress(Exception):  # `wait` knows whether it counts
                 await asyncio.wrap_future(self._wanted.future)
             self.wait()
@@ -125,7 +129,15 @@ class Model:
             return f"<Model {engine.name!r} on {device.name} through {device.backend}>"
         return f"<Model that {'did not load' if self._wanted.future.done() else 'is loading'}>"
 
+    def _refuse_fork(self) -> None:
+        if self._process != os.getpid():
+            raise DeviceError(
+                "this model was loaded before the process was forked, and its driver does not "
+                "survive that. Call `precompile` before forking, and `load` in each child"
+            )
+
     def _engine(self) -> Engine:
+        self._refuse_fork()
         future = self._wanted.future
         if self._fallback is None:
             return future.result()
@@ -147,6 +159,7 @@ class Model:
         return standby
 
 
-def _close_all(*openings: Opening | None) -> None:
-    for opening in filter(None, openings):
-        opening.close()
+def _close_all(process: int, *openings: Opening | None) -> None:
+    if process == os.getpid():  # In a forked child, the device and the workers are the parent's.
+        for opening in filter(None, openings):
+            opening.close()

@@ -8,9 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shadercache.backends import BackendChoice
-from shadercache.cache import CacheDir, Manifest, Store, resolve_folder
+from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
+from shadercache.compiler.keys import code_digest, digest_of, model_key
 from shadercache.device import Device, class_of
 from shadercache.runtime.kernel import Kernel, order_kernel
 from shadercache.runtime.settings import mention_software, resolve_request
@@ -88,8 +89,11 @@ def _order_models(models: list[Source], store: Store, compiler: CompilePass) -> 
 def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     from shadercache.programs import catalogue
 
-    compiler.order(catalogue(class_of(compiler.device)))
-    return []
+    identity, device_class = compiler.identity, class_of(compiler.device)
+    refs = tuple(ProgramRef(p.name, p.key) for p in compiler.order(catalogue(device_class)))
+    digest = digest_of("catalogue", device_class)
+    key = model_key(digest, identity, device_class)
+    return [Manifest("(all programs)", key, digest, identity, refs, "catalogue", code_digest())]
 
 
 def _as_list(models: Source | Iterable[Source]) -> list[Source]:

@@ -9,9 +9,11 @@ from shadercache.backends import backends_for
 from shadercache.compiler import Request
 from shadercache.device import Device
 from shadercache.errors import DeviceError
+from shadercache.runtime.resources import free_memory, usable_cores
 
 # Each worker holds a whole driver, and a model has only a dozen programs to share out.
 _MOST_DEFAULT_WORKERS = 8
+_WORKER_BYTES = 512 << 20
 
 
 def chosen_backend(backend: str | None, device: Device | str | None) -> str:
@@ -34,18 +36,17 @@ def resolve_request(
         workers = _default_workers()
     if not isinstance(workers, int) or workers < 0:
         raise ValueError(f"workers must be a whole number, 0 or more, not {workers!r}")
-    return Request(backend, device, workers, progress)
+    return Request(backend, device, workers if can_start_workers() else 0, progress)
+
+
+def can_start_workers() -> bool:
+    """In a frozen application, `sys.executable` would start the application again."""
+    return bool(sys.executable) and not getattr(sys, "frozen", False)
 
 
 def _default_workers() -> int:
-    # In a frozen application, `sys.executable` would start the application again.
-    if getattr(sys, "frozen", False) or not sys.executable:
-        return 0
-    return min(usable_cores(), _MOST_DEFAULT_WORKERS)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """One worker is kept whatever the memory, since a compile takes as much in this process."""
+    return int(max(1, min(usable_cores(), free_memory() / _WORKER_BYTES, _MOST_DEFAULT_WORKERS)))
 
 
 def mention_software(request: Request, device: Device) -> None:

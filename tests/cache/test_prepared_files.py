@@ -1,4 +1,5 @@
 import errno
+import logging
 import os
 import resource
 import signal
@@ -6,8 +7,7 @@ import signal
 import pytest
 
 from shadercache import cache
-from shadercache.cache import Manifest, Store
-from shadercache.errors import CacheError
+from shadercache.cache import Manifest, Store, inventory, upkeep
 from tests.backends.fresh_process import run_fresh
 from tests.cache.test_store import ENTRY, IDENTITY, read
 
@@ -71,7 +71,7 @@ def test_a_mapping_outlives_replacing_and_clearing(tmp_path):
     put(tmp_path)
     mapped = get(tmp_path)
     put(tmp_path, content=b"shorter")
-    cache.clear(tmp_path)
+    upkeep.clear(tmp_path)
     assert mapped == CONTENT
 
 
@@ -87,13 +87,14 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_file_that_others_could_have_written_is_refused(tmp_path):
-    put(tmp_path).parents[1].chmod(0o777)
-    with pytest.raises(CacheError, match="other users can write"):
-        get(tmp_path)
+@pytest.mark.parametrize("part", ["", "..", "../.."])
+def test_a_file_that_others_could_have_written_is_a_miss(tmp_path, part):
+    (put(tmp_path) / part).resolve().chmod(0o777)
+    assert get(tmp_path) is None
 
 
 def _store_with_little_room(folder):
+    logging.basicConfig()
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
     with Store(cache.resolve_folder(folder), optional=True) as store:
@@ -113,11 +114,11 @@ def test_listings_count_prepared_files_and_clear_removes_only_those(tmp_path):
     with Store(tmp_path) as store:
         for path in paths:  # one model, as two versions of shadercache prepared it
             store.put_manifest(Manifest("net", path.name, "digest", IDENTITY, ()))
-    (model,) = cache.list_models(tmp_path)
+    (model,) = inventory.list_models(tmp_path)
     assert model.size_bytes == sum(path.stat().st_size for path in paths)
 
     paths[0].with_suffix(".1f.partial").write_bytes(b"left by a killed process")
     ours = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
     (theirs := paths[0].with_name("notes.txt")).write_text("mine")
-    assert cache.stats(tmp_path).size_bytes == cache.clear(tmp_path).size_bytes == ours
+    assert inventory.stats(tmp_path).size_bytes == upkeep.clear(tmp_path).size_bytes == ours
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [theirs]

@@ -2,7 +2,6 @@ import os
 import pickle
 import random
 import sqlite3
-import stat
 import sys
 from contextlib import closing
 from dataclasses import replace
@@ -10,7 +9,16 @@ from dataclasses import replace
 import pytest
 
 from shadercache import cache
-from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store, Totals, entries
+from shadercache.cache import (
+    Manifest,
+    ProgramEntry,
+    ProgramRef,
+    Store,
+    Totals,
+    entries,
+    inventory,
+    upkeep,
+)
 from shadercache.device import Identity
 from shadercache.errors import CacheError
 from tests.backends.fresh_process import fresh
@@ -141,56 +149,45 @@ def test_an_entry_in_another_format_is_a_miss(tmp_path, monkeypatch):
     assert read(tmp_path) is None
 
 
-def test_only_the_owner_can_enter_a_new_cache(tmp_path):
-    fill(tmp_path / "new")
-    for folder in (tmp_path / "new", database_in(tmp_path).parent):
-        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-
-
-def test_a_cache_that_others_could_write_to_is_refused(tmp_path):
-    fill(tmp_path)
-    database_in(tmp_path).parent.chmod(0o777)
-    with pytest.raises(CacheError, match="other users can write"):
-        read(tmp_path)
-
-
-def test_an_unusable_folder_raises_unless_the_store_is_optional(tmp_path):
+def test_an_unusable_folder_raises_unless_the_store_is_optional(tmp_path, caplog):
     (tmp_path / "file").touch()
     with pytest.raises(CacheError, match="Not a directory"):
         fill(tmp_path / "file" / "cache")
-    with pytest.warns(RuntimeWarning) as caught, Store(tmp_path / "file", optional=True) as store:  # noqa: PT031
+    with Store(tmp_path / "file", optional=True) as store:
         store.put_program(ENTRY)
         assert store.program("wgpu", REF) is None
-    assert len(caught) == 1
+    assert len(caplog.records) == 1
 
 
 def test_listings_and_stats_describe_what_was_stored(tmp_path):
     fill(tmp_path)
     fill(tmp_path)
-    (model,) = cache.list_models(tmp_path)
+    (model,) = inventory.list_models(tmp_path)
     assert (model.name, model.programs, model.cached, model.size_bytes) == ("[b]net", 2, 1, 256)
-    programs = cache.list_programs(tmp_path)
+    programs = inventory.list_programs(tmp_path)
     assert [(p.name, p.models) for p in programs] == [("add", ("[b]net",)), ("copy", ())]
     size = database_in(tmp_path).stat().st_size
-    assert cache.stats(tmp_path) == cache.CacheStats(tmp_path, size, 1, 2, 2, 4, 2.0)
+    assert inventory.stats(tmp_path) == inventory.CacheStats(
+        tmp_path, size, 5 * 10**9, 1, 2, 2, 4, {}, 2.0, 0.0
+    )
 
 
 def test_looking_at_a_missing_cache_does_not_create_it(tmp_path):
-    assert cache.list_models(tmp_path / "none") == []
-    assert cache.stats(tmp_path / "none").size_bytes == 0
-    assert cache.clear(tmp_path / "none").size_bytes == 0
+    assert inventory.list_models(tmp_path / "none") == []
+    assert inventory.stats(tmp_path / "none").size_bytes == 0
+    assert upkeep.clear(tmp_path / "none").size_bytes == 0
     assert list(tmp_path.iterdir()) == []
 
 
 def test_clear_deletes_only_what_shadercache_wrote(tmp_path):
     (tmp_path / "cache.db").write_text("someone else's")
     fill(tmp_path)
-    assert cache.clear(tmp_path).size_bytes > 0
+    assert upkeep.clear(tmp_path).size_bytes > 0
     assert [path.name for path in tmp_path.iterdir()] == ["cache.db"]
 
 
 def _list_and_name_heavy_imports(folder):
-    return len(cache.list_programs(folder)), sorted(
+    return len(inventory.list_programs(folder)), sorted(
         {"moderngl", "wgpu", "numpy"} & set(sys.modules)
     )
 

@@ -14,7 +14,19 @@ import pytest
 import shadercache as sc
 from shadercache.runtime import precompiling
 
-COMMANDS = ("demo", "precompile", "check", "run", "ls", "stats", "clear")
+COMMANDS = (
+    "demo",
+    "precompile",
+    "check",
+    "run",
+    "ls",
+    "show",
+    "stats",
+    "fsck",
+    "prune",
+    "clear",
+    "doctor",
+)
 
 
 @pytest.mark.slow
@@ -75,7 +87,7 @@ def test_ls_and_stats_describe_the_cache_and_clear_spares_other_files(cli, model
     programs = len(cli("precompile", model, "--workers=0", "--json").json["programs"])
     (listed,) = cli("ls", "--json").json
     assert (listed["name"], listed["cached"]) == (model, programs)
-    assert re.search(rf"{model} +{programs}/{programs} ", cli("ls").stdout)
+    assert re.search(rf"{model} +warm +{programs}/{programs} ", cli("ls").stdout)
     assert re.search(rf"Models +1\nPrograms +{programs}\n", cli("stats").stdout)
 
     size = cli("stats", "--json").json["size_bytes"]

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from shadercache.backends import open_backend
-from shadercache.cache import Store, stats
+from shadercache.cache import Store
+from shadercache.cache.inventory import stats
 from shadercache.compiler import Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.resident import open_resident

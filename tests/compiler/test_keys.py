@@ -45,7 +45,7 @@ def test_a_setting_that_changes_generated_code_is_part_of_the_identity(monkeypat
         (IDENTITY, ADD, None),
         (IDENTITY, shader("other", "a[i]"), "not in the cache"),
         (IDENTITY, shader("add", "a[i]"), "the shader's text changed"),
-        (replace(IDENTITY, driver="Mesa 26"), ADD, "driver changed: Mesa 22 -> Mesa 26"),
+        (replace(IDENTITY, driver="Mesa 26"), ADD, "driver changed: Mesa 22 -> 26"),
         (replace(IDENTITY, settings="X=1"), ADD, "settings changed: none -> X=1"),
         (
             replace(IDENTITY, backend="moderngl", driver="GL"),

@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 
-from shadercache.cache import list_programs
+from shadercache.cache.inventory import list_programs
 from shadercache.compiler import Request
 from shadercache.compiler.capture import Job
 from shadercache.compiler.pool import Pool

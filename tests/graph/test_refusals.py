@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import shadercache as sc
-from shadercache.cache import list_programs
+from shadercache.cache.inventory import list_programs
 from tests.operators.building import Input, op, typed_model
 
 X = Input(np.ones((2, 3), np.float32))

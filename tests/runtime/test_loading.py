@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import shadercache as sc
-from shadercache.cache import list_models, list_programs
+from shadercache.cache.inventory import list_models, list_programs
 from shadercache.runtime.checking import check
 from shadercache.runtime.settings import resolve_request
 from tests.backends.fresh_process import fresh, run_fresh
@@ -133,11 +133,10 @@ def test_precompile_takes_several_models_and_compiles_shared_programs_once(model
     assert (again.compiled, again.cached) == (0, first.compiled)
 
 
-def test_with_an_unusable_folder_load_warns_once_and_precompile_raises(model):
+def test_with_an_unusable_folder_load_warns_once_and_precompile_raises(model, caplog):
     options = {"backend": "moderngl", "cache_dir": model / "cache"}
-    with pytest.warns(RuntimeWarning, match="without a shader cache") as caught:
-        loaded = sc.load(model, **options)
-    assert len(caught) == 1
+    loaded = sc.load(model, **options)
+    assert caplog.text.count("continuing without storing") == 1
     np.testing.assert_allclose(loaded.run(X)["y"], SOFTMAX_OF_DOUBLE, atol=1e-5)
     with pytest.raises(sc.CacheError, match="cannot use the cache"):
         sc.precompile(model, **options)
