@@ -9,6 +9,8 @@ DEEPEST_NESTING = 24
 MOST_ELEMENTS = 2**31 - 1
 """In one tensor. Shaders count in signed 32-bit integers."""
 HIGHEST_RANK = 32
+LARGEST_PIECE = 24 * 2**20
+"""Of a weight, in elements. Every device binds 128 MiB, and these 96 leave room for padding."""
 
 
 def check_node_count(count: int) -> None:

@@ -6,16 +6,15 @@ import numpy as np
 
 from shadercache.graph.building import Builder
 from shadercache.graph.folding import drop_unused
+from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.graph.model import Array, Graph, Node
 
-# Every device binds 128 MiB. This is 96, in 32-bit elements, which leaves room for padding.
-_LARGEST_PIECE = 24 * 2**20
 _ALIGNMENT = 16
 
 
 def split_large_weights(graph: Graph) -> Graph:
     """Runs after fusion, so a product may have a bias, a residual and an activation."""
-    large = {name for name, value in graph.constants.items() if value.size > _LARGEST_PIECE}
+    large = {name for name, value in graph.constants.items() if value.size > LARGEST_PIECE}
     if not large:
         return graph
     built = Builder.rewriting(graph)
@@ -56,7 +55,7 @@ def _split(built: Builder, node: Node, position: int, axis: int, result_axis: in
     name, bias, residual = node.inputs[position], node.input(2), node.input(3)
     weights = built.constants[name]
     extent = weights.shape[axis]
-    step = -(-extent // -(-weights.size // _LARGEST_PIECE))
+    step = -(-extent // -(-weights.size // LARGEST_PIECE))
     step += -step % _ALIGNMENT if step > 8 * _ALIGNMENT else 0
 
     def pieces(value: Array, along: int) -> list[Array]:

@@ -109,3 +109,15 @@ def test_a_sequence_that_needs_too_many_launches_is_refused(backend):
     layer = op.LSTM(Input(floats(100_000, 1, 2)), floats(1, 8, 2), floats(1, 8, 2), hidden_size=2)
     with pytest.raises(sc.InputError, match="limit is 250,000; use a shorter sequence"):
         assert_matches(backend, layer)
+
+
+@pytest.mark.slow
+def test_a_weight_that_only_padding_would_make_too_large(backend):
+    x = np.ones((1, 3_000_000), np.float32)
+    assert_matches(backend, op.MatMul(Input(x), x.T.copy()))
+
+
+def test_the_mean_of_equal_numbers_is_exact(backend):
+    means = [op.Floor(op.ReduceMean(Input(np.ones(n, np.float32)))) for n in (41, 47, 55, 3001)]
+    pooled = op.AveragePool(Input(np.ones((1, 1, 41), np.float32)), kernel_shape=[41])
+    assert_matches(backend, *means, op.Floor(pooled))

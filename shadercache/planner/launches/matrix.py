@@ -17,7 +17,7 @@ from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
 
 Weights = TypeVar("Weights", Array, Tensor)
 
-_PANEL = 16
+PANEL = 16
 _FEW_ROWS = 16
 """Up to here, the larger tile would be at least half empty."""
 # So few results make under 16 large tiles, which leave most of a GPU idle during a long sum.
@@ -35,8 +35,8 @@ def panels(weights: Weights, spatial_axes: int = 0) -> Weights:
     so that a thread reads them in one sweep; computed ones are only viewed in it.
     """
     *outer, channels, columns = weights.shape
-    shape: tuple[int, ...] = (*outer, round_up(channels, 4), round_up(columns, _PANEL))
-    padded = _padded(weights, shape).reshape((*shape[:-1], shape[-1] // _PANEL, _PANEL))
+    shape: tuple[int, ...] = (*outer, round_up(channels, 4), round_up(columns, PANEL))
+    padded = _padded(weights, shape).reshape((*shape[:-1], shape[-1] // PANEL, PANEL))
     order = list(range(len(shape) + 1))
     order.insert(len(outer) - spatial_axes, order.pop(-2))
     return padded.transpose(order)
@@ -51,7 +51,7 @@ def _padded(weights: Weights, shape: tuple[int, ...]) -> Weights:
         array[corner] = weights
         return array
     offsets = (weights.offset, *weights.strides[:-1])
-    if weights.shape == shape and weights.strides[-1] == 1 and not any(n % _PANEL for n in offsets):
+    if weights.shape == shape and weights.strides[-1] == 1 and not any(n % PANEL for n in offsets):
         return weights
     tensor = weights.new(shape)
     # Spare columns give results that are never stored, so only spare channels need their zeros.
@@ -64,7 +64,7 @@ def _padded(weights: Weights, shape: tuple[int, ...]) -> Weights:
 def slabs_of(x: Tensor, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
     """Cut a product along its depth, where padding would take the weights past a binding."""
     *batch, depth, columns = weights.shape
-    channel = max(1, math.prod(batch) * round_up(columns, _PANEL))
+    channel = max(1, math.prod(batch) * round_up(columns, PANEL))
     thickness = max(4, _SMALLEST_BINDING // channel // 4 * 4)
     if depth <= thickness:
         return [(x, weights)]

@@ -30,19 +30,19 @@ def reduce(op: str, x: Tensor, axes: Collection[int]) -> Tensor:
     lines = x.transpose(kept + [axis for axis in order if axis not in kept]).reshape(
         (*outer, extent)
     )
-    op, scale = ("Sum", 1 / extent) if op == "Mean" else (op, 1.0)
+    op, divisor = ("Sum", extent) if op == "Mean" else (op, 1)
 
     across_lanes = not (kept and lines.strides[-2] == 1)
     y = (lines if across_lanes else lines.move_axis(-1, -2)).in_rows()
-    y = _reduce_chunks(op, y, scale, across_lanes)
+    y = _reduce_chunks(op, y, divisor, across_lanes)
     while y.shape[-2] > 1:
-        y = _reduce_chunks(op, y, scale, across_lanes=False)
+        y = _reduce_chunks(op, y, divisor, across_lanes=False)
 
     strides = dict(zip(kept, y.strides if across_lanes else (*y.strides[:-2], 1), strict=False))
     return y.view(shape, tuple(strides.get(axis, 0) for axis in range(x.ndim)))
 
 
-def _reduce_chunks(op: str, x: Tensor, scale: float, across_lanes: bool) -> Tensor:
+def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tensor:
     """From (..., extent, width) to (..., chunks, width); across lanes, there is no width in `x`."""
     axis = x.ndim - (1 if across_lanes else 2)
     extent, stride = x.shape[axis], x.strides[axis]
@@ -61,7 +61,7 @@ def _reduce_chunks(op: str, x: Tensor, scale: float, across_lanes: bool) -> Tens
     scalars = {
         "opcode": opcodes("reduce")[op],
         "identity": _IDENTITIES[op],
-        "scale": scale if chunks == 1 else 1.0,
+        "divisor": divisor if chunks == 1 else 1,
         "extent": extent,
         "chunk": chunk,
         "stride": 4 if across_lanes else stride,

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from shadercache.graph import Node
 from shadercache.graph.activations import NO_ACTIVATION, Activation
+from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.planner.launches.elementwise import apply, scalar
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
-from shadercache.planner.launches.matrix import multiply, panels, slabs_of
+from shadercache.planner.launches.matrix import PANEL, multiply, panels, slabs_of
 from shadercache.planner.launches.window import Window
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes
@@ -37,7 +38,8 @@ def with_residual(
 
 
 def _pack(node: Node, shape: Shape) -> Packing | None:
-    if len(shape) < 2 or 0 in shape:
+    # A long, narrow weight would outgrow a binding once padded, so it is padded in slabs.
+    if len(shape) < 2 or 0 in shape or math.prod(shape[:-1]) * PANEL > LARGEST_PIECE:
         return None
     return Packing(replace(node, attributes={**node.attributes, "packed_from": shape}), panels)
 

@@ -26,7 +26,7 @@ REDUCE = Kernel(
         "team": I32,
         "spacing": I32,
         "identity": F32,
-        "scale": F32,
+        "divisor": F32,
     },
     **_tunings("chunks"),
 )

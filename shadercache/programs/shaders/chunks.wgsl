@@ -30,6 +30,6 @@ fn run(group: i32, lane: i32) {
         result = combine(opcode, result, result.yxwz);
     }
     if way.count > 0 && seat.member == 0 {
-        y[way.at.x >> 2u] = result * params.scale;
+        y[way.at.x >> 2u] = result / params.divisor;
     }
 }
