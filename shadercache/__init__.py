@@ -24,19 +24,24 @@ __all__ = [
     "Device",
     "DeviceArray",
     "DeviceError",
+    "Explanation",
     "InputError",
     "Kernel",
+    "KernelProfile",
     "LoadedKernel",
     "Model",
     "ModelError",
     "Outputs",
+    "Profile",
     "Progress",
     "ShaderCacheError",
     "UnsupportedModelError",
+    "Verification",
     "devices",
     "doctor",
     "load",
     "precompile",
+    "verify",
 ]
 
 # Without a handler, Python would print warnings for an application that has set up no logging.
@@ -46,6 +51,7 @@ if TYPE_CHECKING:
     from shadercache.backends import devices
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
+    from shadercache.planner.explaining import Explanation
     from shadercache.runtime.cache import Cache
     from shadercache.runtime.device_array import DeviceArray
     from shadercache.runtime.diagnosis import doctor
@@ -56,6 +62,8 @@ if TYPE_CHECKING:
     from shadercache.runtime.model import Model
     from shadercache.runtime.opening import Progress
     from shadercache.runtime.precompiling import precompile
+    from shadercache.runtime.profiling.records import KernelProfile, Profile
+    from shadercache.runtime.verifying.verdict import Verification, verify
 else:
     # Imported on first use, so that `import shadercache` is instant.
     _HOMES = {
@@ -63,15 +71,20 @@ else:
         "CompileReport": "compiler",
         "Device": "device",
         "DeviceArray": "runtime.device_array",
+        "Explanation": "planner.explaining",
         "Kernel": "runtime.kernel",
+        "KernelProfile": "runtime.profiling.records",
         "LoadedKernel": "runtime.loaded_kernel",
         "Model": "runtime.model",
         "Outputs": "runtime.engine",
+        "Profile": "runtime.profiling.records",
         "Progress": "runtime.opening",
+        "Verification": "runtime.verifying.verdict",
         "devices": "backends",
         "doctor": "runtime.diagnosis",
         "load": "runtime.loading",
         "precompile": "runtime.precompiling",
+        "verify": "runtime.verifying.verdict",
     }
 
     def __getattr__(name):

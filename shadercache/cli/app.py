@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from shadercache.cli import cache_commands, compile_commands, demo, doctor, run
+from shadercache.cli import (
+    cache_commands,
+    compile_commands,
+    demo,
+    doctor,
+    explain,
+    profile,
+    run,
+    verify,
+)
 from shadercache.cli.output import print_lines
 
 app = typer.Typer(
@@ -37,6 +46,9 @@ app.command()(demo.demo)
 app.command()(compile_commands.precompile)
 app.command()(compile_commands.check)
 app.command()(run.run)
+app.command()(profile.profile)
+app.command()(explain.explain)
+app.command()(verify.verify)
 app.command()(cache_commands.ls)
 app.command()(cache_commands.show)
 app.command()(cache_commands.stats)

@@ -51,7 +51,7 @@ def read_array(name: str) -> Array:
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     # `numpy.savez` would change the path's suffix, and refuse an array named "file".
     try:
-        with _replacing(path) as file, ZipFile(file, "w") as archive:
+        with replacing(path) as file, ZipFile(file, "w") as archive:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, array, allow_pickle=False)
@@ -60,7 +60,7 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """What is written takes the place of the file at `path` only once it is complete."""
     if path.exists() and not path.is_file():  # a device or a pipe, which must stay one
         with path.open("wb") as file:

@@ -1,5 +1,6 @@
 """`precompile` and `check`."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -16,7 +17,7 @@ from shadercache.cli.formats import (
     format_table,
     format_wrapped,
 )
-from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Workers
+from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Trace, Workers
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def precompile(
     device: DeviceName = None,
     cache_dir: CacheDir = None,
     workers: Workers = None,
+    trace: Trace = None,
     json: Json = False,
 ) -> None:
     """Compile programs into the cache, for every input shape."""
@@ -45,7 +47,12 @@ def precompile(
     compile_ahead = (
         partial(precompiling.precompile, models) if models else precompiling.precompile_catalogue
     )
+    started = time.perf_counter()
     report = compile_ahead(backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    if trace:
+        from shadercache.cli.traces import save_compile_trace
+
+        save_compile_trace(trace, report, started)
     if json:
         print_json({"compiled": report.compiled, "cached": report.cached, **asdict(report)})
         return

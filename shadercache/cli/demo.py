@@ -1,6 +1,5 @@
 """`demo`: the freeze and its cure, drawn as bars."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadercache.cli.formats import format_count, format_device, format_seconds, format_shape
+from shadercache.cli.formats import (
+    format_bar,
+    format_count,
+    format_device,
+    format_seconds,
+    format_shape,
+)
 from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shapes
 from shadercache.cli.output import print_json, print_lines
 
@@ -79,12 +84,5 @@ def _chart(findings: "Findings") -> Iterator[str]:
     rows.append(("Each later result", findings.precompiled.steady_seconds, ""))
     longest = max(seconds for _, seconds, _ in rows)
     for label, seconds, note in rows:
-        bar = _bar(seconds / longest)
+        bar = format_bar(seconds / longest, _LONGEST_BAR)
         yield f"  {label:21} {format_seconds(seconds):>8}  {bar:{_LONGEST_BAR}}  {note}".rstrip()
-
-
-def _bar(fraction: float) -> str:
-    cells, eighths = divmod(max(1, round(fraction * _LONGEST_BAR * 8)), 8)
-    if not sys.stdout.encoding.lower().startswith("utf"):
-        return "#" * cells or "|"
-    return "█" * cells + " ▏▎▍▌▋▊▉"[eighths].strip()

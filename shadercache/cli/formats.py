@@ -1,6 +1,7 @@
 """Figures and tables as text."""
 
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -55,6 +56,13 @@ def format_wrapped(text: str, indent: int = 0, hanging: int = 2) -> list[str]:
         subsequent_indent=" " * (indent + hanging),
         break_on_hyphens=False,
     )
+
+
+def format_bar(fraction: float, longest: int) -> str:
+    cells, eighths = divmod(max(1, round(fraction * longest * 8)), 8)
+    if not sys.stdout.encoding.lower().startswith("utf"):
+        return "#" * cells or "|"
+    return "█" * cells + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
 def format_device(device: Device) -> str:

@@ -1,12 +1,10 @@
 """From `--input` and `--shape` to an array for each of a model's inputs."""
 
-import math
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import starmap
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,15 +14,12 @@ from shadercache.cli.formats import format_shape
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.inputs import checked_inputs
+from shadercache.runtime.seeded import declared_axes, example_shape, random_array
+from shadercache.uniforms.strides import Shape
 
 T = TypeVar("T")
-Shape = tuple[int, ...]
 
 _UNNAMED = ""
-# A sentence of ordinary length, and a picture that survives being halved six times.
-_EXAMPLE_EXTENT = 64
-# A gibibyte of floats. Beyond it, a mistyped size would use up the memory before it was refused.
-_MOST_RANDOM_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True)
@@ -60,9 +55,9 @@ class InputOptions:
         for info in random:
             shape = shapes.get(info.name, _settle(info, axes))
             if shape is None and guess:
-                shape = _example(info, axes)
+                shape = example_shape(info, axes)
             if shape is not None:
-                arrays[info.name] = _random_array(info, shape, generator)
+                arrays[info.name] = random_array(info, shape, generator)
         if unsettled := [info for info in random if info.name not in arrays]:
             raise InputError(_ask_for_shapes(unsettled, axes))
         return checked_inputs(arrays, inputs)
@@ -115,34 +110,14 @@ def _named_axes(inputs: Sequence[TensorInfo], shapes: Mapping[str, Shape]) -> di
     return {
         axis: extent
         for info in inputs
-        for axis, extent in zip(_declared(info), shapes.get(info.name, ()), strict=False)
+        for axis, extent in zip(declared_axes(info), shapes.get(info.name, ()), strict=False)
         if isinstance(axis, str)
     }
 
 
-def _declared(info: TensorInfo) -> tuple[int | str | None, ...]:
-    """An input of unknown rank is taken for a matrix, and an axis called "?" has no name."""
-    if info.shape is None:
-        return (None, None)
-    return tuple(None if axis == "?" else axis for axis in info.shape)
-
-
 def _settle(info: TensorInfo, axes: Mapping[str, int]) -> Shape | None:
-    known = all(isinstance(axis, int) or axis in axes for axis in _declared(info))
-    return _example(info, axes) if known else None
-
-
-def _example(info: TensorInfo, axes: Mapping[str, int]) -> Shape:
-    def size(position: int, axis: int | str | None) -> int:
-        if isinstance(axis, int):
-            return axis
-        if axis and axis in axes:
-            return axes[axis]
-        if re.fullmatch(r"past\w*", axis or ""):  # a key-value cache, which starts empty
-            return 0
-        return _EXAMPLE_EXTENT if position else 1  # the first axis is taken for the batch
-
-    return tuple(starmap(size, enumerate(_declared(info))))
+    known = all(isinstance(axis, int) or axis in axes for axis in declared_axes(info))
+    return example_shape(info, axes) if known else None
 
 
 def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> str:
@@ -150,7 +125,7 @@ def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> st
     choices: dict[str, Shape] = {}
     for info in inputs:
         alike["any shape" if info.shape is None else format_shape(info.shape)].append(info.name)
-        declared, example = _declared(info), _example(info, axes)
+        declared, example = declared_axes(info), example_shape(info, axes)
         if None in declared:
             choices[info.name] = example
             continue
@@ -174,20 +149,3 @@ def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> st
             f"  {options}",
         ]
     )
-
-
-def _random_array(info: TensorInfo, shape: Shape, generator: np.random.Generator) -> Array:
-    """Values that suit any model: nothing is masked, and no index is past the end of a table."""
-    if math.prod(size or 1 for size in shape) > _MOST_RANDOM_ELEMENTS:
-        raise InputError(
-            f"input {info.name!r} of shape {shape} is too large: "
-            f"a random input has at most {_MOST_RANDOM_ELEMENTS:,} elements"
-        )
-    name = info.name.lower()
-    if "mask" in name and (info.dtype.kind != "f" or "attention" in name):
-        return np.ones(shape, info.dtype)
-    if info.dtype.kind == "f":
-        return generator.random(shape, np.float32).astype(info.dtype, copy=False)
-    if "type" in name or "segment" in name:  # some models know one type of token only
-        return np.zeros(shape, info.dtype)
-    return generator.integers(2, size=shape).astype(info.dtype, copy=False)

@@ -48,4 +48,7 @@ Shapes = Annotated[
         "AXIS=N sets a named axis.",
     ),
 ]
+Trace = Annotated[
+    Path | None, Option(metavar="FILE", help="Save a Chrome trace, which Perfetto opens.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

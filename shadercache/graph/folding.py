@@ -7,6 +7,7 @@ import numpy as np
 from shadercache.errors import ModelError
 from shadercache.graph.host import HOST_OPERATORS, MALFORMED, cost, evaluate
 from shadercache.graph.model import Graph, Node
+from shadercache.graph.origins import credit_removed, origins_of
 from shadercache.graph.views import is_taken, is_unreached
 
 # Folding may make this many elements, and so many for each that the model has. Whatever is left
@@ -18,6 +19,7 @@ _SMALLEST_WEIGHT = 64
 
 
 def fold_constants(graph: Graph) -> Graph:
+    graph = _with_the_models_names(graph)
     folder = _Folder(graph)
     nodes = []
     with np.errstate(all="ignore"):
@@ -27,7 +29,31 @@ def fold_constants(graph: Graph) -> Graph:
                     nodes.append(left)
             except MALFORMED as error:
                 raise ModelError(f"the {node} is malformed: {error}") from error
-    return drop_unused(replace(graph, nodes=tuple(nodes), constants=folder.constants))
+    left_over = drop_unused(replace(graph, nodes=tuple(nodes), constants=folder.constants))
+    return credit_removed(graph, left_over, folded=True)
+
+
+def _with_the_models_names(graph: Graph) -> Graph:
+    """A definition ends in an `Identity`, which must not take the result's name with it."""
+    parts = {name: node for node in graph.nodes if node.within for name in node.outputs}
+    for output in graph.outputs:
+        parts.pop(output.name, None)
+    names: dict[str, str] = {}
+    nodes = []
+    for node in reversed(graph.nodes):
+        part = parts.get(node.input(0)) if node.op == "Identity" else None
+        if part and origins_of(part) == origins_of(node) and node.inputs[0] not in names:
+            names[node.inputs[0]] = names.get(node.outputs[0], node.outputs[0])
+        else:
+            nodes.append(node)
+
+    def renamed(node: Node) -> Node:
+        if names.keys().isdisjoint((*node.inputs, *node.outputs)):
+            return node
+        inputs, outputs = ([names.get(x, x) for x in side] for side in (node.inputs, node.outputs))
+        return replace(node, inputs=tuple(inputs), outputs=tuple(outputs))
+
+    return replace(graph, nodes=tuple(map(renamed, reversed(nodes)))) if names else graph
 
 
 class _Folder:
@@ -72,7 +98,9 @@ class _Folder:
             source = node.inputs[0]
         else:
             return None
-        return None if source in self._unreached else Node("Identity", (source,), node.outputs)
+        if source in self._unreached:
+            return None
+        return Node("Identity", (source,), node.outputs, origins=origins_of(node))
 
 
 def drop_unused(graph: Graph) -> Graph:

@@ -14,6 +14,7 @@ import numpy as np
 from shadercache.graph.activations import ACTIVATIONS, Activation
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.model import Array, Graph, Node
+from shadercache.graph.origins import origins_of
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _PRODUCTS = (*_CONVOLUTIONS, "MatMul")
@@ -30,7 +31,7 @@ def fuse(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
             first = nodes.get((name,))
             if first and fuser.readers[name] == 1 and (merged := fuser.merge(first, node)):
                 del nodes[first.outputs]
-                node = replace(merged, outputs=node.outputs)
+                node = replace(merged, outputs=node.outputs, origins=origins_of(first, node))
                 break
         nodes[node.outputs] = node
     return drop_unused(replace(graph, nodes=tuple(nodes.values()), constants=fuser.constants))
@@ -55,7 +56,7 @@ class _Fuser:
             if bias is None:
                 return None
             inputs.append(self._add(attributes.get("beta", 1) * bias, node))
-        return Node("MatMul", tuple(inputs), node.outputs, name=node.name)
+        return Node("MatMul", tuple(inputs), node.outputs, name=node.name, origins=origins_of(node))
 
     def merge(self, first: Node, second: Node) -> Node | None:
         if "activation" in first.attributes:

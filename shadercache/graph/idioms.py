@@ -9,6 +9,7 @@ import numpy as np
 
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.model import Array, Graph, Node
+from shadercache.graph.origins import credit_removed, origins_of
 
 Pattern: TypeAlias = str | float | tuple[Any, ...]
 """A name that stands for any value, a scalar constant, or an operator and its operands."""
@@ -38,7 +39,7 @@ def recognise_idioms(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
     nodes = tuple(
         matcher.replacement(node) if is_float(node.outputs[0]) else node for node in graph.nodes
     )
-    return drop_unused(replace(graph, nodes=nodes))
+    return credit_removed(graph, drop_unused(replace(graph, nodes=nodes)), folded=False)
 
 
 class _Matcher:
@@ -54,7 +55,8 @@ class _Matcher:
                 x = found.pop("x")
                 attributes = {key: self._scalar(name) for key, name in found.items()}
                 if None not in attributes.values():
-                    return Node(op, (x,), node.outputs, attributes, node.name)
+                    origins = origins_of(node)
+                    return Node(op, (x,), node.outputs, attributes, node.name, origins=origins)
         return node
 
     def _canonical(self, node: Node) -> Node:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,15 @@ class TensorInfo:
     shape: tuple[int | str | None, ...] | None
 
 
+class Origin(NamedTuple):
+    """A node as the model's file has it. One without a name goes by its first output's."""
+
+    op: str
+    name: str
+    folded: bool = False
+    """Whether its work was done ahead of time, or was none."""
+
+
 @dataclass(frozen=True)
 class Node:
     op: str
@@ -36,6 +45,8 @@ class Node:
     opset: int = OPSETS[-1]
     within: str = ""
     """The operator whose definition this node is part of, if any."""
+    origins: tuple[Origin, ...] = ()
+    """What it stands for, if that is not just itself. Read it through `origins_of`."""
 
     def input(self, position: int) -> str:
         return self.inputs[position] if position < len(self.inputs) else ""
@@ -72,3 +83,5 @@ class Graph:
     fixed_inputs: tuple[str, ...] = ()
     """The constants that the file also lists as inputs."""
     metadata: Metadata = Metadata()
+    dropped: tuple[Origin, ...] = ()
+    """What no node stands for: it was folded into an output, or no output needs it."""

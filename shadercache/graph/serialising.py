@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from shadercache.graph.activations import Activation
-from shadercache.graph.model import Array, Graph, Metadata, Node, TensorInfo
+from shadercache.graph.model import Array, Graph, Metadata, Node, Origin, TensorInfo
 
 FORMAT = 1
 
@@ -23,7 +23,7 @@ _ALIGNMENT = 64
 # Smaller arrays are copied, so that a shape or an axis does not keep a whole file mapped.
 _SMALLEST_VIEW = 16 << 10
 _RECORDS: dict[str, Callable[..., object]] = {
-    record.__name__: record for record in (Activation, Graph, Metadata, Node, TensorInfo)
+    record.__name__: record for record in (Activation, Graph, Metadata, Node, Origin, TensorInfo)
 }
 
 

@@ -8,6 +8,7 @@ from shadercache.graph.building import Builder
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.graph.model import Array, Graph, Node
+from shadercache.graph.origins import origins_of
 
 _ALIGNMENT = 16
 
@@ -65,7 +66,7 @@ def _split(built: Builder, node: Node, position: int, axis: int, result_axis: in
     after_residual = {
         key: attributes.pop(key) for key in {"activation"} & attributes.keys() if residual
     }
-    parts = []
+    parts, first = [], len(built.nodes)
     for index, piece in enumerate(pieces(weights, axis)):
         inputs = list(node.inputs[:2])
         inputs[position] = built.constant(piece, name)
@@ -79,3 +80,4 @@ def _split(built: Builder, node: Node, position: int, axis: int, result_axis: in
     if residual:
         built("Add", joined, residual, **after_residual)
     built.nodes[-1] = replace(built.nodes[-1], outputs=node.outputs, name=node.name)
+    built.nodes[first:] = [replace(part, origins=origins_of(node)) for part in built.nodes[first:]]

@@ -12,6 +12,7 @@ from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
 from shadercache.graph.model import DType, Graph, Node
 from shadercache.graph.onnx_bodies import has_body, write_body
+from shadercache.graph.origins import origins_of
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
 
@@ -49,7 +50,7 @@ def _typed(node: Node, dtypes: dict[str, DType]) -> Node:
         results = OPERATORS[node.op].result_types(use)
         dtypes.update(zip(node.outputs, results, strict=False))
         if node.op == "Cast" and results == use.dtypes:
-            return replace(node, op="Identity", attributes={})
+            return replace(node, op="Identity", attributes={}, origins=origins_of(node))
     return node
 
 
@@ -69,4 +70,6 @@ def _parts(built: Builder, node: Node, dtypes: dict[str, DType]) -> list[Node]:
     else:
         write_body(built, node, dtypes)
     name, within = node.name or node.outputs[0], node.within or node.op
-    return [replace(part, name=name, within=within) for part in built.nodes]
+    return [
+        replace(part, name=name, within=within, origins=origins_of(node)) for part in built.nodes
+    ]

@@ -17,7 +17,7 @@ from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
 from shadercache.planner.steps import Step
-from shadercache.planner.tape import Tape
+from shadercache.planner.tape import Border, Tape
 from shadercache.planner.tensor import Tensor, empty, literal
 from shadercache.uniforms.strides import Shape
 
@@ -45,7 +45,7 @@ class Planner:
         self._constants = {n: array for n, array in graph.constants.items() if n in self._on_host}
         readers = [*(step.node.inputs for step in self._steps), [y.name for y in graph.outputs]]
         self._last_use = {name: time for time, names in enumerate(readers) for name in names}
-        tape = self._tape()
+        tape = Tape(device_class, limits, self._programs)
         self._weights = {
             name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()
         }
@@ -62,12 +62,18 @@ class Planner:
             [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
         )
 
-    def plan(self, inputs: Mapping[str, Array]) -> Plan:
-        tape = self._tape()
-        values = _Values(tape, self._constants, self._weights)
+    def blank(self, kind: type[Tape] = Tape) -> "Values":
+        """What is known before any input is, with a new tape of this kind."""
+        tape = kind(self._device_class, self._limits, self._programs)
+        return Values(tape, self._constants, self._weights)
+
+    def plan(self, inputs: Mapping[str, Array], values: "Values | None" = None) -> Plan:
+        """Give it `values` from `blank` to watch it work."""
+        values = values or self.blank()
+        tape = values.tape
         with _blaming(inputs, tape):
             for name, x in inputs.items():
-                tape.node = f"input {name!r}"
+                tape.node = Border("input", name)
                 values.tensors[name] = empty(tape, computed_as(x.dtype), x.shape)
                 if name in self._on_host:
                     values.host[name] = widened(x)
@@ -87,14 +93,11 @@ class Planner:
                 values.compute(step)
             outputs = {}
             for output in self._outputs:
-                tape.node = f"output {output.name!r}"
+                tape.node = Border("output", output.name)
                 y = values.tensor(output.name).dense()
                 halved = (output.dtype, y.dtype) == (HALF, FLOAT)
                 outputs[output.name] = y.typed(HALF) if halved else y
         yield cutter.cut(outputs, alive=None)
-
-    def _tape(self) -> Tape:
-        return Tape(self._device_class, self._limits, self._programs)
 
 
 @contextmanager
@@ -107,13 +110,13 @@ def _blaming(inputs: Mapping[str, Array], tape: Tape) -> Iterator[None]:
         raise InputError(f"{given}the {tape.node} cannot work: {error}") from error
 
 
-class _Values:
+class Values:
     """All that is known so far. A value may be on the host, on the device, or on both."""
 
     def __init__(
         self, tape: Tape, constants: Mapping[str, Array], weights: Mapping[str, Tensor]
     ) -> None:
-        self._tape = tape
+        self.tape = tape
         self._host_elements = 0
         self.host = dict(constants)
         self.tensors = {
@@ -124,7 +127,7 @@ class _Values:
 
     def tensor(self, name: str) -> Tensor:
         if name not in self.tensors:
-            self.tensors[name] = literal(self._tape, self.host[name])
+            self.tensors[name] = literal(self.tape, self.host[name])
         return self.tensors[name]
 
     def to_read_for(self, step: Step) -> dict[str, Tensor]:

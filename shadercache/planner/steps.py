@@ -1,7 +1,7 @@
 """Gives each node its types and programs, or lists all that is not supported."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,9 @@ from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
 from shadercache.planner.placement import place
 from shadercache.programs import Program
+
+Problem = tuple[Node | None, str]
+"""What is not supported, after the node that has it, if one does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +29,29 @@ class Step:
 
 def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
     """A step for each node, and the type that every value is computed in."""
+    steps, dtypes, problems = attempt_steps(graph)
+    if problems:
+        listed = "".join(f"\n  {line}" for line in tally(problems))
+        raise UnsupportedModelError(
+            f"{graph.name!r} uses what shadercache does not support:{listed}"
+        )
+    return steps, dtypes
+
+
+def tally(problems: Iterable[Problem]) -> list[str]:
+    return [
+        what + (f" ({count} nodes)" if count > 1 else "")
+        for what, count in sorted(Counter(what for _, what in problems).items())
+    ]
+
+
+def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Problem]]:
+    """A node that has a problem gets no step, and nor do those that depend on it."""
     dtypes = {value.name: computed_as(value.dtype) for value in graph.inputs}
     dtypes |= {name: computed_as(array.dtype) for name, array in graph.constants.items()}
     on_host = place(graph).computed
     steps = []
-    problems: Counter[str] = Counter()
+    problems: list[Problem] = []
     for node in graph.nodes:
         # After an unsupported node, types are unknown, and less can be said.
         typed = all(name in dtypes for name in node.inputs if name)
@@ -39,28 +60,20 @@ def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
             from shadercache.planner.expanding import is_defined
 
             if typed or not is_defined(node):
-                problems[node.op + within] += 1
+                problems.append((node, node.op + within))
             continue
         try:
             OPERATORS[node.op].check_attributes(node)
             if typed:
                 steps.append(_step(node, dtypes, not on_host.isdisjoint(node.outputs)))
         except Unsupported as reason:
-            problems[f"{node.op} with {reason}{within}"] += 1
+            problems.append((node, f"{node.op} with {reason}{within}"))
     for output in graph.outputs:
         if not problems and output.name not in dtypes:
             raise ModelError(f"the output {output.name!r} comes from a branch that is never taken")
         if not problems and dtypes[output.name] not in ALL_TYPES:
-            problems[f"an output of {dtypes[output.name]}"] += 1
-    if problems:
-        listed = "".join(
-            f"\n  {what}" + (f" ({count} nodes)" if count > 1 else "")
-            for what, count in sorted(problems.items())
-        )
-        raise UnsupportedModelError(
-            f"{graph.name!r} uses what shadercache does not support:{listed}"
-        )
-    return steps, dtypes
+            problems.append((None, f"an output of {dtypes[output.name]}"))
+    return steps, dtypes, problems
 
 
 def _step(node: Node, dtypes: dict[str, DType], on_host: bool) -> Step:

@@ -2,12 +2,12 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shadercache.device import DeviceClass, Launch, Limits
-from shadercache.graph import Array
+from shadercache.graph import Array, Node
 from shadercache.programs import Program, shader_of
 from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
 
@@ -20,6 +20,16 @@ _MOST_LAUNCHES = 250_000
 
 Place = int | str
 """The number of a buffer, or the name of a weight."""
+
+
+class Border(NamedTuple):
+    """An input or an output of the model, while it is being laid out."""
+
+    side: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.side} {self.name!r}"
 
 
 @dataclass(eq=False, slots=True)
@@ -44,7 +54,7 @@ class Tape:
         self.scalars: dict[bytes, Storage] = {}
         """The literals of one element, which many launches share."""
         self.seeds: list[Storage] = []
-        self.node: object = None
+        self.node: Node | Border | None = None
         """The node being lowered."""
         self.faults: list[str] = []
         self.fault_word = Storage(16)

@@ -1,5 +1,7 @@
 """An ONNX model on ONNX Runtime's CPU provider."""
 
+from __future__ import annotations
+
 import sys
 import threading
 from collections.abc import Mapping, Set
@@ -8,7 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +18,12 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError, UnsupportedModelError
 from shadercache.extras import import_extra, missing_extra
 from shadercache.graph import Array, TensorInfo
-from shadercache.graph.model import Metadata
+from shadercache.graph.model import DType, Metadata
 from shadercache.runtime.engine import Engine
+
+if TYPE_CHECKING:
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
 
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
@@ -59,7 +65,7 @@ def _executed(spec: ModuleSpec) -> ModuleType:
 
 
 class OnnxRuntimeEngine(Engine):
-    def __init__(self, source: Path | bytes, name: str) -> None:
+    def __init__(self, source: Path | bytes, name: str, profile_into: Path | None = None) -> None:
         super().__init__()
         runtime = real_onnxruntime()
         # Its exceptions have no common base.
@@ -72,18 +78,30 @@ class OnnxRuntimeEngine(Engine):
         options.log_severity_level = _ONLY_FATAL
         # Idle threads would spin on the cores that compile for the GPU.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if profile_into:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile_into / "run")
         try:
             self._session = runtime.InferenceSession(
                 source, options, [_PROVIDER], enable_fallback=0
             )
         except self._failures as error:
             raise ModelError(f"ONNX Runtime cannot load {name!r}: {error}") from error
-        self.name = name
+        self.name, self.source = name, source
         self.device = Device("cpu", _PROVIDER, f"ONNX Runtime {runtime.__version__}", software=True)
         self.inputs = tuple(map(_tensor_info, self._session.get_inputs()))
         self.outputs = tuple(map(_tensor_info, self._session.get_outputs()))
         self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
         self.metadata = _metadata(self._session.get_modelmeta())
+
+    def explain(self) -> Explanation:
+        from shadercache.planner.explaining import explain_model
+
+        return explain_model(self.source)
+
+    def _profile(self, arrays: Mapping[str, Array]) -> Profile:
+        from shadercache.runtime.profiling.cpu import profile_onnx
+
+        return profile_onnx(self, arrays)
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         try:
@@ -113,10 +131,14 @@ def _metadata(given: Any) -> Metadata:
     )
 
 
+def dtype_named(element: str) -> DType:
+    return np.dtype(_TYPE_NAMES.get(element, element))
+
+
 def _tensor_info(value: Any) -> TensorInfo:
     element = value.type.removeprefix("tensor(").removesuffix(")")
     try:
-        dtype = np.dtype(_TYPE_NAMES.get(element, element))
+        dtype = dtype_named(element)
     except TypeError:
         raise UnsupportedModelError(f"{value.name!r} is a {value.type}, not an array") from None
     # It reports a scalar and an unknown rank alike, and checks the rank itself.

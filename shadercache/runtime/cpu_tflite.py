@@ -1,8 +1,10 @@
 """A TFLite model on LiteRT, which hands what it can to XNNPACK."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from shadercache.extras import import_extra
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.resources import usable_cores
+
+if TYPE_CHECKING:
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
 
 
 class LiteRtEngine(Engine):
@@ -27,13 +33,23 @@ class LiteRtEngine(Engine):
             self._interpreter.allocate_tensors()
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"LiteRT cannot load {name!r}: {error}") from error
-        self.name = name
+        self.name, self.source = name, source
         self.device = Device("cpu", "XNNPACK", f"LiteRT {version}", software=True)
         self._taken = self._interpreter.get_input_details()
         self._given = self._interpreter.get_output_details()
         self.inputs = tuple(map(_tensor_info, self._taken))
         self.outputs = tuple(map(_tensor_info, self._given))
         self._shapes = [tuple(each["shape"]) for each in self._taken]
+
+    def explain(self) -> Explanation:
+        from shadercache.planner.explaining import explain_model
+
+        return explain_model(self.source)
+
+    def _profile(self, arrays: Mapping[str, Array]) -> Profile:
+        from shadercache.runtime.profiling.cpu import profile_tflite
+
+        return profile_tflite(self, self._interpreter, arrays)
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         interpreter = self._interpreter

@@ -1,9 +1,11 @@
 """What a `Model` delegates to: a model that is open on one device."""
 
+from __future__ import annotations
+
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.compiler.records import LoadStats, ProgramInfo
@@ -21,6 +23,9 @@ from shadercache.runtime.inputs import (
 
 if TYPE_CHECKING:
     import typing_extensions
+
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
 
     ArrayT = typing_extensions.TypeVar("ArrayT", default=Array)
 else:
@@ -48,6 +53,8 @@ class Engine(ABC):
     metadata = Metadata()
     programs: tuple[ProgramInfo, ...] = ()
     stats = LoadStats()
+    load_marks: Sequence[tuple[str, float]] = ()
+    """When loading started, and then when each phase ended, by `time.perf_counter`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -59,8 +66,7 @@ class Engine(ABC):
         return False
 
     def run(self, inputs: Inputs, on_device: OnDevice = False) -> Outputs[Any]:
-        arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs, self.most_bytes)
-        check_devices(arrays, self.device)
+        arrays = self._checked(inputs)
         staying = chosen_outputs(on_device, [output.name for output in self.outputs])
         if staying and self.device.backend == "cpu":
             raise InputError(
@@ -68,17 +74,37 @@ class Engine(ABC):
                 "if that is its fallback, ask for this only once the model is `ready`"
             )
         with self._lock:
-            if self._closed:
-                raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")
+            self._require_open()
             outputs = Outputs(self._compute(arrays, staying))
         outputs.device = self.device
         return outputs
+
+    def profile(self, inputs: Inputs) -> Profile:
+        arrays = self._checked(inputs)
+        with self._lock:
+            self._require_open()
+            return self._profile(arrays)
+
+    @abstractmethod
+    def explain(self) -> Explanation: ...
 
     def close(self) -> None:
         with self._lock:
             if not self._closed:
                 self._closed = True
                 self._release()
+
+    def _checked(self, inputs: Inputs) -> Mapping[str, Any]:
+        arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs, self.most_bytes)
+        check_devices(arrays, self.device)
+        return arrays
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")
+
+    @abstractmethod
+    def _profile(self, arrays: Mapping[str, Any]) -> Profile: ...
 
     @abstractmethod
     def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:

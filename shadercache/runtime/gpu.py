@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 def open_gpu(
     model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, opening: Opening
 ) -> GpuEngine:
+    marks: list[tuple[str, float]] = []
+
+    def mark(phase: str) -> None:
+        marks.append((phase, time.perf_counter()))
+
+    mark("start")
     with (
         Store(resolve_folder(cache_dir), optional=True) as store,
         CompilePass(store, request, here=True, may_compile=may_compile) as compiler,
@@ -31,15 +38,20 @@ def open_gpu(
         from shadercache.runtime.preparation import obtain
 
         needs = obtain(store, compiler, model)
+        mark("model and device")
         mention_software(request, compiler.device)
         opening.report("compiling", 0, len(needs.shaders))
         programs = compiler.order(needs.shaders, needs.programs)
+        mark("cache lookup")
         # While the workers compile, the weights are packed, uploaded and stored.
         needs = needs.packed()
         storing = in_background(needs.store_graph, store)
         engine = GpuEngine(needs.prepared, compiler.backend, programs)
+        mark("weights")
         try:
-            engine.stats = count(compiler.collect(partial(opening.report, "compiling")))
+            engine.arrivals = compiler.collect(partial(opening.report, "compiling"))
+            engine.stats = count(engine.arrivals)
+            mark("programs")
             store.put_manifest(needs.manifest(programs))
         except BaseException:
             engine.close()
@@ -49,4 +61,6 @@ def open_gpu(
     logging.getLogger("shadercache").info(
         "loaded %r on %s: %s", engine.name, engine.device.name, engine.stats
     )
+    mark("storing")
+    engine.load_marks = marks
     return engine

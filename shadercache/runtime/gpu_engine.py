@@ -1,7 +1,10 @@
 """A model whose programs are all machine code in this process."""
 
-from collections.abc import Mapping, Set
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from shadercache.backends import Backend
 from shadercache.compiler import ProgramInfo
@@ -9,8 +12,15 @@ from shadercache.planner import PreparedGraph
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.executor import Executor
 
+if TYPE_CHECKING:
+    from shadercache.compiler.compile_pass import Arrival
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
+
 
 class GpuEngine(Engine):
+    arrivals: Sequence[Arrival] = ()
+
     def __init__(
         self, prepared: PreparedGraph, backend: Backend, programs: tuple[ProgramInfo, ...]
     ) -> None:
@@ -21,11 +31,22 @@ class GpuEngine(Engine):
         self.fixed_inputs, self.metadata = graph.fixed_inputs, graph.metadata
         self.most_bytes = backend.limits.binding_bytes
         self._backend = backend
+        self._outline = replace(prepared, graph=replace(graph, constants={}))
         self._executor = Executor(prepared, backend)
 
     @property
     def is_lost(self) -> bool:
         return self._backend.is_lost
+
+    def explain(self) -> Explanation:
+        from shadercache.planner.explaining import explain_prepared
+
+        return explain_prepared(self._outline)
+
+    def _profile(self, arrays: Mapping[str, Any]) -> Profile:
+        from shadercache.runtime.profiling.gpu import profile_gpu
+
+        return profile_gpu(self._executor, arrays, self.arrivals, self.load_marks)
 
     def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:
         return self._executor.run(arrays, staying)

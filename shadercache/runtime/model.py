@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from shadercache.compiler import LoadStats, ProgramInfo
     from shadercache.device import Device
     from shadercache.graph import TensorInfo
+    from shadercache.planner.explaining import Explanation
     from shadercache.runtime.device_array import DeviceArray
     from shadercache.runtime.engine import Engine, Outputs
     from shadercache.runtime.inputs import Inputs, OnDevice
+    from shadercache.runtime.profiling.records import Profile
 
 
 class Model:
@@ -112,6 +114,18 @@ class Model:
             if (successor := self._engine()) is engine:
                 raise
             return successor.run(inputs, on_device)
+
+    def profile(self, inputs: Inputs) -> Profile:
+        """Compute the outputs as `run` does, and measure each launch. It runs the model thrice."""
+        from shadercache.runtime.profiling.presenting import log
+
+        profile = self._engine().profile(inputs)
+        log(profile)
+        return profile
+
+    def explain(self) -> Explanation:
+        """What a GPU does with each node of the model. Nothing is run."""
+        return self._engine().explain()
 
     def close(self) -> None:
         """Stop loading, and free the model's memory. Its programs stay, for later loads."""

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shadercache.graph import building
-from shadercache.graph.model import Array, DType, Node
+from shadercache.graph.model import Array, DType, Node, Origin
 from shadercache.graph.onnx_tensors import code_of
 from shadercache.graph.tflite.tensors import FLOAT, Quantisation, Tensor
 
@@ -43,8 +43,8 @@ def channels_first(rank: int) -> tuple[int, ...]:
 class Builder(building.Builder):
     def __init__(self, taken: Iterable[str]) -> None:
         super().__init__(taken)
-        self.label = ""
-        """What messages call the nodes that are added next."""
+        self.origin = Origin("", "")
+        """What the nodes that are added next stand for."""
         self.zero_padded: dict[str, tuple[Value, Array]] = {}
         """What these values were padded from, and by how much before and after each axis."""
         self._transposed: dict[tuple[str, tuple[int, ...]], str] = {}
@@ -57,7 +57,8 @@ class Builder(building.Builder):
     def several(self, op: str, results: int, *operands: Operand, **attributes: Any) -> list[str]:
         inputs = tuple(map(self.name_of, operands))
         outputs = [self.fresh(op) for _ in range(results)]
-        self.nodes.append(Node(op, inputs, tuple(outputs), attributes, self.label))
+        name, origins = self.origin.name, (self.origin,)
+        self.nodes.append(Node(op, inputs, tuple(outputs), attributes, name, origins=origins))
         return outputs
 
     def name_of(self, operand: Operand) -> str:

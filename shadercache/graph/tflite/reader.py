@@ -12,7 +12,7 @@ import tflite
 from shadercache.errors import ModelError
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import MOST_NODES
-from shadercache.graph.model import Graph, Node, TensorInfo
+from shadercache.graph.model import Graph, Node, Origin, TensorInfo
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
 from shadercache.graph.tflite.file import File, Operator
@@ -36,12 +36,21 @@ def read_tflite(content: bytes, name: str) -> Graph:
         raise ModelError(f"{problem}: {error}") from error
 
 
+def computed_values(content: bytes) -> list[Value]:
+    """Where the graph of a readable file has each tensor that an operator computes."""
+    reader = _Reader(File(content))
+    with np.errstate(all="ignore"):
+        reader.graph("", "")
+    return reader.computed
+
+
 class _Reader:
     def __init__(self, file: File) -> None:
         self._file = file
         self._names = _distinct_names([*file.inputs, *file.outputs])
         self._g = Builder(self._names.values())
         self._values: dict[Tensor, Value] = {}
+        self.computed: list[Value] = []
 
     def graph(self, name: str, digest: str) -> Graph:
         g, names = self._g, self._names
@@ -49,7 +58,7 @@ class _Reader:
         if not outputs:
             raise ValueError("it has no outputs")
         for tensor in inputs:
-            g.label = tensor.name
+            g.origin = Origin("input", names[tensor])
             self._define(Value(g.from_stored(names[tensor], tensor), tensor))
         for operator in self._file.operators():
             self._add(operator)
@@ -58,13 +67,13 @@ class _Reader:
                     f"its operators make over {MOST_NODES:,} nodes, which is the limit"
                 )
         for tensor in (tensor for tensor in outputs if tensor not in inputs):
-            g.label = tensor.name
+            g.origin = Origin("output", names[tensor])
             if tensor.obstacle and tensor not in self._values:
                 stored = g(f"tflite.output with {tensor.obstacle}")
             else:
                 value = self._value(tensor)
                 stored = g.name_of(replace(value, name=g.to_stored(value.name, tensor)))
-            g.nodes.append(Node("Identity", (stored,), (names[tensor],)))
+            g.nodes.append(Node("Identity", (stored,), (names[tensor],), origins=(g.origin,)))
         return Graph(
             name,
             digest,
@@ -75,17 +84,19 @@ class _Reader:
         )
 
     def _add(self, operator: Operator) -> None:
-        self._g.label = operator.outputs[0].name if operator.outputs else ""
+        names = (tensor.name or f"tensor_{tensor.index}" for tensor in operator.outputs)
+        self._g.origin = Origin(operator.name, next(names, ""))
         builtin = (CUSTOM if operator.custom else BUILTINS).get(operator.name)
         try:
             values = self._translate(operator, builtin) if builtin else self._refuse(operator)
         except Unsupported as reason:
             values = self._refuse(operator, f" with {reason}")
         except MALFORMED as error:
-            where = f"{operator.name} operator {self._g.label!r}"
+            where = f"{operator.name} operator {self._g.origin.name!r}"
             raise ValueError(f"its {where} is malformed: {error}") from error
         for value in values:
             self._define(value)
+        self.computed += values
 
     def _translate(self, operator: Operator, builtin: Builtin) -> list[Value]:
         for tensor in (*operator.inputs, *operator.outputs):

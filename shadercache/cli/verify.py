@@ -1,0 +1,126 @@
+"""`verify`."""
+
+import math
+import platform
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import shadercache as sc
+from shadercache.cli.formats import format_device, format_shape, format_table
+from shadercache.cli.options import Backend, CacheDir, DeviceName, InputFiles, Json, Shapes, Workers
+from shadercache.cli.output import print_json, print_lines
+from shadercache.device import class_of
+
+if TYPE_CHECKING:
+    from shadercache.runtime.verifying.comparing import Comparison
+
+
+def verify(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
+    input_files: InputFiles = None,
+    shapes: Shapes = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="The error allowed, as a share of the largest value. Default: 0.001 for float32.",
+        ),
+    ] = None,
+    backend: Backend = None,
+    device: DeviceName = None,
+    cache_dir: CacheDir = None,
+    workers: Workers = None,
+    json: Json = False,
+) -> None:
+    """Compare this device's outputs with the CPU's. Exit 1 if they differ."""
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise typer.BadParameter("--tolerance must be a finite number, 0 or more")
+    from shadercache.cli.inputs import InputOptions
+
+    wanted = InputOptions.parse(input_files or [], shapes or [])
+    result = sc.verify(
+        model,
+        partial(wanted.arrays_for, guess=True),
+        backend=backend,
+        device=device,
+        cache_dir=cache_dir,
+        workers=workers,
+        tolerance=tolerance,
+    )
+    if json:
+        print_json(_as_json(result))
+    else:
+        print_lines(*_findings(result), "", *_circumstances(result, seeded=not input_files))
+    if not result.matches:
+        raise typer.Exit(1)
+
+
+def _findings(result: "sc.Verification") -> Iterator[str]:
+    rows = (
+        (y.name, y.dtype, _shape(y.shape), f"{y.error:.2g}", f"{y.allowed:.2g}", _verdict(y))
+        for y in result.outputs
+    )
+    yield from format_table(("Output", "Type", "Shape", "Error", "Allowed", ""), rows, left=3)
+    yield ""
+    yield "The outputs match." if result.matches else "The outputs differ from the CPU's."
+    if first := result.divergence:
+        yield "The first node that differs:"
+        yield from (f"  {op} {name}" for op, name in zip(first.ops, first.nodes, strict=True))
+        yield f"  Program: {', '.join(first.programs)}"
+        y = first.result
+        yield f"  Shapes: {' '.join(map(_shape, first.inputs))} -> {_shape(y.shape)}"
+        yield f"  Error: {y.error:.2g}, where {y.allowed:.2g} is allowed"
+    elif not result.matches:
+        yield "No node differs when its result is read back."
+    for y in result.outputs:
+        if y.shape != y.reference_shape:
+            yield f"On the CPU, {y.name!r} has the shape {_shape(y.reference_shape)}."
+    yield from (f"Warning: {warning}" for warning in result.warnings)
+
+
+def _circumstances(result: "sc.Verification", seeded: bool) -> Iterator[str]:
+    yield f"Model: {result.model}, SHA-256 {result.digest[:16]}"
+    for x in result.inputs:
+        yield f"Input: {x.name}, {x.dtype} {_shape(x.shape or ())}{', seeded' * seeded}"
+    yield format_device(result.device)
+    yield f"Driver: {result.device.driver}, with {class_of(result.device)} kernels"
+    yield f"Reference: {result.reference.driver}, tolerance {result.tolerance:g}"
+    yield f"Software: {_software()}"
+
+
+def _software() -> str:
+    from importlib.metadata import version
+
+    system = f"{platform.system()} {platform.machine()}"
+    return f"shadercache {version('shadercache')}, Python {platform.python_version()}, {system}"
+
+
+def _as_json(result: "sc.Verification") -> dict[str, Any]:
+    first = result.divergence
+    return {
+        "matches": result.matches,
+        **asdict(result),
+        "inputs": [vars(x) | {"dtype": str(x.dtype)} for x in result.inputs],
+        "outputs": list(map(_comparison_json, result.outputs)),
+        "divergence": first and vars(first) | {"result": _comparison_json(first.result)},
+        "software": _software(),
+    }
+
+
+def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
+    """JSON has no infinity."""
+    error = comparison.error if math.isfinite(comparison.error) else None
+    return asdict(comparison) | {"error": error, "matches": comparison.matches}
+
+
+def _shape(shape: tuple[int | str | None, ...]) -> str:
+    return format_shape(shape) or "scalar"
+
+
+def _verdict(comparison: "Comparison") -> str:
+    return "ok" if comparison.matches else "WRONG"

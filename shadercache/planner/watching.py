@@ -1,0 +1,79 @@
+"""Planning that also notes what each launch is for. Ordinary planning notes nothing."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shadercache.device import DeviceClass, Limits
+from shadercache.graph.model import Array, Node, Origin, TensorInfo
+from shadercache.graph.origins import origins_of
+from shadercache.planner.plan import Plan, Planner, Values
+from shadercache.planner.tape import Border, Place, Storage, Tape
+from shadercache.programs import Program
+
+
+@dataclass(frozen=True)
+class LaunchNote:
+    """The tensors are those of the node, which may take several launches."""
+
+    origins: tuple[Origin, ...]
+    program: Program
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    bytes_added: int
+
+
+class WatchedPlanner(Planner):
+    """Makes one plan, with the launches that `planner` would choose."""
+
+    def __init__(self, planner: Planner) -> None:
+        vars(self).update(vars(planner))
+        self._values = self.blank(_NotingTape)
+        self.buffer_sizes: dict[Place, int] = {}
+        """What the segments so far need, besides the weights."""
+
+    def plan(self, inputs: Mapping[str, Array], values: Values | None = None) -> Plan:
+        plan, results = super().plan(inputs, self._values), None
+        while True:
+            segment = plan.send(results)
+            for place, nbytes in segment.buffer_sizes.items():
+                self.buffer_sizes[place] = max(nbytes, self.buffer_sizes.get(place, 0))
+            results = yield segment
+
+    def notes(self) -> list[LaunchNote]:
+        """One for each launch so far, over all segments."""
+        tape = self._values.tape
+        assert isinstance(tape, _NotingTape)
+        return [self._note(*launched) for launched in tape.launched]
+
+    def _note(self, node: Node | Border, program: Program, bytes_added: int) -> LaunchNote:
+        if isinstance(node, Border):
+            tensor = self._described([node.name])
+            return LaunchNote((Origin(*node),), program, tensor, tensor, bytes_added)
+        inputs, outputs = self._described(node.inputs), self._described(node.outputs)
+        if shape := node.attributes.get("packed_from"):
+            inputs = (inputs[0], TensorInfo(inputs[1].name, inputs[1].dtype, shape), *inputs[2:])
+        return LaunchNote(origins_of(node), program, inputs, outputs, bytes_added)
+
+    def _described(self, names: Iterable[str]) -> tuple[TensorInfo, ...]:
+        tensors, host = self._values.tensors, self._values.host
+        known = ((name, tensors.get(name, host.get(name))) for name in names)
+        return tuple(TensorInfo(name, x.dtype, x.shape) for name, x in known if x is not None)
+
+
+class _NotingTape(Tape):
+    def __init__(
+        self, device_class: DeviceClass, limits: Limits, programs: Container[Program]
+    ) -> None:
+        super().__init__(device_class, limits, programs)
+        self.launched: list[tuple[Node | Border, Program, int]] = []
+        self._written = {self.fault_word}
+
+    def launch(
+        self, program: Program, arrays: Sequence[Storage], scalars: dict[str, Any], workgroups: int
+    ) -> None:
+        super().launch(program, arrays, scalars, workgroups)
+        if workgroups and self.node:
+            new = set(arrays[: len(program.kernel.writes)]) - self._written
+            self._written |= new
+            self.launched.append((self.node, program, sum(storage.nbytes for storage in new)))

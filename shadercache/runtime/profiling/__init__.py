@@ -1,0 +1,1 @@
+"""Measures one inference. Loading and running import none of this."""

@@ -1,0 +1,1 @@
+"""Holds a device's answers to those of the CPU, and finds where they part."""

@@ -1,0 +1,63 @@
+"""How far one tensor is from the reference, and how far it may be."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadercache.graph import Array
+
+# Values below this are noise, even where all of a tensor is that small.
+_FLOOR = 1e-5
+_NEARLY_CONSTANT = 1e-3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`error` is the largest difference. It is infinite if shapes, NaNs or infinities differ."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    reference_shape: tuple[int, ...]
+    error: float
+    allowed: float
+
+    @property
+    def matches(self) -> bool:
+        return self.error <= self.allowed
+
+
+def compare(
+    name: str, actual: Array, reference: Array, tolerance: float, *, quantised: bool
+) -> Comparison:
+    """Integers must be equal, except the narrow ones of a `quantised` model."""
+    exact = reference.astype(np.float64)
+    finite = exact[np.isfinite(exact)]
+    allowed = 0.0
+    if reference.dtype.kind == "f":
+        allowed = tolerance * _scale(finite) + min(_FLOOR, tolerance)
+    elif quantised and reference.dtype.kind in "iu" and reference.itemsize <= 2:
+        allowed = tolerance * float(np.ptp(finite)) + 1 if finite.size else 0
+    error = math.inf if actual.shape != reference.shape else _error(actual, exact)
+    return Comparison(name, str(actual.dtype), actual.shape, reference.shape, error, allowed)
+
+
+def is_nearly_constant(reference: Array) -> bool:
+    """If so, a device that ignores its input could match it."""
+    values = reference[np.isfinite(reference)].astype(np.float64)
+    if not values.size:
+        return reference.size > 0
+    spread = float(np.ptp(values))
+    return reference.size > 1 and spread <= _NEARLY_CONSTANT * max(1, _scale(values))
+
+
+def _scale(values: Array) -> float:
+    return float(np.abs(values).max(initial=0))
+
+
+def _error(actual: Array, exact: Array) -> float:
+    with np.errstate(invalid="ignore"):
+        same = (actual == exact) | (np.isnan(actual) & np.isnan(exact))
+        errors = np.where(same, 0, np.abs(actual - exact))
+    return float(np.where(np.isnan(errors), math.inf, errors).max(initial=0))

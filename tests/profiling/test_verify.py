@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import onnx
+import pytest
+
+import shadercache as sc
+from shadercache.runtime.verifying.comparing import compare
+from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
+from tests.tflite.quantising import quantise
+
+
+def test_a_sound_device_matches_on_seeded_inputs(backend):
+    result = sc.verify(residual_block(), backend=backend, workers=0)
+    assert (bool(result), result.divergence, result.warnings) == (True, None, ())
+    assert (result.device.backend, result.reference.backend) == (backend, "cpu")
+    assert [x.shape for x in result.inputs] == [(1, 4, 64, 64)]
+    assert 0 < result.outputs[0].error < 1e-5
+
+
+def test_a_tflite_file_matches_whether_float_or_quantised(backend):
+    assert sc.verify(*tflite_file(), backend=backend, workers=0).tolerance == 1e-3
+    n, y = tflite_block()
+    n.finish(y)
+    result = sc.verify(quantise(n, "int8"), n.feed, backend=backend, workers=0)
+    assert (result.matches, result.tolerance) == (True, 0.1)
+
+
+def test_a_nearly_constant_reference_is_warned_of():
+    model = parsed("net (float[9] x) => (float[9] y) { y = Sigmoid(x) }")
+    result = sc.verify(model, np.linspace(-30, -20, 9), backend="moderngl", workers=0)
+    assert result.matches
+    assert "'y' is nearly constant" in result.warnings[0]
+
+
+def test_random_numbers_are_named_as_the_cause_of_a_mismatch(tmp_path):
+    text = """net (float[9] x) => (float[9] y) {
+        scaled = Mul(x, w) noise = RandomNormalLike(x) y = Add(scaled, noise)
+    }"""
+    model, path = parsed(text, w=np.ones(9, "f")), tmp_path / "net.onnx"
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0)
+    result = sc.verify(path, backend="moderngl", workers=0)
+    assert (bool(result), result.divergence.nodes) == (False, ("/noise",))
+    assert "draws other numbers" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("actual", "reference", "error"),
+    [
+        ([math.nan, math.inf, 1.5], [math.nan, math.inf, 1.0], 0.5),
+        ([math.nan, 1.0], [0.0, 1.0], math.inf),
+        ([0.0, 1.0], [math.nan, 1.0], math.inf),
+        ([math.inf], [-math.inf], math.inf),
+        ([1.0, 1.0], [1.0], math.inf),
+        ([1_000_001], [1_000_000], 1),
+        (np.uint8([0]), np.uint8([1]), 1),
+        ([True], [False], 1),
+    ],
+)
+def test_these_differences_are_never_let_through(actual, reference, error):
+    result = compare("y", np.asarray(actual), np.asarray(reference), 1e-3, quantised=False)
+    assert (result.error, result.matches) == (error, False)
+
+
+def test_what_cannot_be_compared_is_refused():
+    with pytest.raises(sc.DeviceError, match="cpu"):
+        sc.verify(residual_block(), IMAGE, backend="cpu")
+    with pytest.raises(ValueError, match="tolerance"):
+        sc.verify(residual_block(), IMAGE, tolerance=math.nan)
