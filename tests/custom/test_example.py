@@ -40,3 +40,16 @@ def test_only_the_finished_picture_leaves_the_device(backend, traffic, monkeypat
     with Image.open(result) as picture:
         np.testing.assert_allclose(np.asarray(picture)[..., :3], expected, atol=1.5)
     assert [nbytes for nbytes in traffic if nbytes > 4] == [4 * 400 * 512]
+
+
+@pytest.mark.parametrize(
+    ("result", "message"), [("result.png", "cannot identify image"), ("notes.jpg", "overwrite")]
+)
+def test_a_mistake_is_a_message_and_loses_nothing(result, message, monkeypatch, tmp_path, capsys):
+    (notes := tmp_path / "notes.jpg").write_text("not a picture")
+    arguments = [SCRIPT, fetch(SELFIE), notes, tmp_path / result]
+    monkeypatch.setattr(sys, "argv", list(map(str, arguments)))
+    with pytest.raises(SystemExit, match="2"):
+        runpy.run_path(str(SCRIPT), run_name="__main__")
+    assert message in capsys.readouterr().err
+    assert notes.read_text() == "not a picture"

@@ -1,10 +1,14 @@
 """WGSL keeps its meaning through the rewrite to GLSL. wgpu runs the same text, unrewritten."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 
 from shadercache.errors import CompileError
 from shadercache.programs.glsl import to_glsl
+from shadercache.programs.wgsl import tokens_of
 from tests.programs.dispatching import dispatch
 
 # These arrive at run time, so that no compiler can work the answers out in its own way.
@@ -257,3 +261,19 @@ def test_a_statement_stays_on_its_line():
         "struct Pair {\n a: i32,\n b: i32,\n}\n// why\nfn f() {\n\n let marker: i32 = 1;\n}"
     )
     assert "marker" in glsl.partition("#line 6\n")[2].splitlines()[8 - 6]
+
+
+def test_a_slip_of_the_pen_never_gives_another_error_than_a_compile_error():
+    rng = random.Random(0)
+    bodies = [[token.text for token in tokens_of(body)] for body, _ in CASES.values()]
+    words = sorted({word for body in bodies for word in body} - set("()[]{}"))
+    rejected = 0
+    for _ in range(tries := 100 * int(os.environ.get("EXAMPLES", 5))):
+        body = list(rng.choice(bodies))
+        body[rng.choice([at for at, word in enumerate(body) if word in words])] = rng.choice(words)
+        function = f"fn f(i: Ints, j: Ints, p: vec4f, q: vec4f) -> Ints {{ {' '.join(body)} }}"
+        try:
+            to_glsl(SHADER.replace("FUNCTIONS", function).replace("CALLS", ""))
+        except CompileError:
+            rejected += 1
+    assert tries / 2 < rejected < tries

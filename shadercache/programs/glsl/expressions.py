@@ -20,12 +20,14 @@ from shadercache.programs.glsl.types import (
     Struct,
     Type,
     identifier,
+    leaves,
 )
 from shadercache.programs.glsl.values import Value, concrete, known, literal
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== != < <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: rank for rank, level in enumerate(_LEVELS, 1) for symbol in level.split()}
 _SWIZZLE = re.compile("[xyzw]{1,4}|[rgba]{1,4}")
+_LONGEST_ARRAY = 65_536
 
 
 class Expressions:
@@ -64,11 +66,14 @@ class Expressions:
             length = self.whole_number(_PRECEDENCE[">>"]) if tokens.accept(",") else None
             if length is not None and length < 1:
                 raise InvalidError(f"an array cannot have {length} elements")
-            type = ArrayOf(element, length)
+            if leaves(type := ArrayOf(element, length)) > _LONGEST_ARRAY:
+                raise UnportableError(f"an array of more than {_LONGEST_ARRAY:,} elements")
         elif name == "atomic" and isinstance(element, Plain) and element in (I32, U32):
             type = Atomic(element)
         elif name in SHAPES and isinstance(element, Plain) and element.width == 1:
             type = Plain(element.scalar, *SHAPES[name])
+            if type.columns > 1 and element.scalar != "f32":
+                raise InvalidError(f"there is no type {type}")
         else:
             raise InvalidError(f"there is no type {name}<{element}>")
         tokens.close_angle()

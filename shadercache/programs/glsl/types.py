@@ -85,6 +85,14 @@ class Nothing(NamedTuple):
 
 Type = Plain | ArrayOf | Struct | Atomic | Nothing
 
+
+def leaves(type: Type) -> int:
+    """How many scalars, vectors and matrices a value of this type holds."""
+    if isinstance(type, ArrayOf):
+        return (type.length or 1) * leaves(type.element)
+    return sum(leaves(member) for _, member in type.members) if isinstance(type, Struct) else 1
+
+
 F32, I32, U32, BOOL, NOTHING = Plain("f32"), Plain("i32"), Plain("u32"), Plain("bool"), Nothing()
 
 SHAPES = {f"vec{width}": (width, 1) for width in (2, 3, 4)} | {

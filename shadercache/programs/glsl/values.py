@@ -28,9 +28,8 @@ _RANGES = {
 _BECOMES = {WHOLE: NUMBERS, REAL: (REAL, "f32")}
 _DEFAULTS = {WHOLE: "i32", REAL: "f32"}
 _SUFFIXES = {"i": "i32", "u": "u32", "f": "f32"}
-_WHOLE_LITERAL = re.compile(r"(0[xX][0-9a-fA-F]+|0|[1-9]\d*)([iu]?)")
+_WHOLE_LITERAL = re.compile(r"(0[xX][0-9a-fA-F]{1,30}|0|[1-9]\d{0,30})([iu]?)")
 _REAL_LITERAL = re.compile(r"(?!0\d+[fh]?$)(.*?\.?(?:[eEpP][+-]?\d+)?)((?<=[\d.])[fh])?")
-_LONGEST_ZEROED_ARRAY = 65_536
 
 
 class Value(NamedTuple):
@@ -137,6 +136,6 @@ def zero(type: Type) -> str:
             return f"{type.glsl}(0)"
         case Struct():
             return f"{type.glsl}({', '.join(zero(member) for _, member in type.members)})"
-        case ArrayOf(element, int(length)) if length <= _LONGEST_ZEROED_ARRAY:
+        case ArrayOf(element, int(length)):
             return f"{type.glsl}({', '.join([zero(element)] * length)})"
     raise UnportableError(f"a variable of type {type}")
