@@ -105,4 +105,4 @@ def order_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[ProgramInfo, Ma
         raise CompileError(f"kernel {kernel.name!r}, {error}") from None
     digest = digest_of(shader.wgsl)
     key, refs = model_key(digest, identity, device_class), (ProgramRef(program.name, program.key),)
-    return program, Manifest(kernel.name, key, digest, identity, refs)
+    return program, Manifest(kernel.name, key, digest, identity, refs, kind="kernel")
