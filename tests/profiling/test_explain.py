@@ -67,7 +67,7 @@ def test_an_operator_that_is_written_out_is_still_one_node():
 
 
 def test_the_pieces_of_a_large_weight_stand_for_the_nodes_that_it_had(monkeypatch):
-    monkeypatch.setattr(splitting, "_LARGEST_PIECE", 64)
+    monkeypatch.setattr(splitting, "LARGEST_PIECE", 64)
     text = "net (float[2, 8] x) => (float[2, 32] y) { dense = Gemm(x, w) y = Relu(dense) }"
     assert fates(explain_model(parsed(text, w=floats(8, 32)))) == {
         "/dense": ("Gemm", "device", None),
