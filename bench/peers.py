@@ -6,8 +6,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench.folder import download_folder
 from bench.models import Shape
-from bench.models.downloads import download_folder, from_wheel
+from bench.models.downloads import from_wheel
 
 _VERSIONS = {"onnxruntime_ep_webgpu": "0.4.0", "ncnn": "1.0.20261020"}
 _PNNX_VERSION = "20261020"

@@ -5,7 +5,7 @@ from typing import Any
 
 from shadercache.errors import DeviceError
 
-_PACKAGES = {"cpu": "onnxruntime ai-edge-litert"}
+_PACKAGES = {"cpu": "onnxruntime ai-edge-litert", "remote": "obstore"}
 
 
 def import_extra(module: str, extra: str) -> Any:

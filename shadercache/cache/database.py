@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -96,6 +96,16 @@ class Database:
 
     def put(self, key: str, value: bytes) -> None:
         self._attempt(lambda cache: cache.set(key, _seal(key, value)))
+
+    def put_all(self, values: Mapping[str, bytes]) -> None:
+        """All of them or none."""
+
+        def transaction(cache: Any) -> None:
+            with cache.transact():
+                for key, value in values.items():
+                    cache.set(key, _seal(key, value))
+
+        self._attempt(transaction)
 
     def touch(self, key: str) -> None:
         query = "UPDATE Cache SET store_time = ? WHERE key = ? AND raw = 1"

@@ -116,6 +116,9 @@ class Totals:
         )
 
 
+# The entries that are of use on another machine.
+Parcel = ProgramEntry | OpeningEntry | Manifest | SourceEntry
+
 EntryT = TypeVar(
     "EntryT",
     ProgramEntry,
@@ -136,7 +139,7 @@ _FIELD_READERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def encode(entry: EntryT) -> bytes:
+def encode(entry: EntryT | Parcel) -> bytes:
     fields = {"format": FORMAT, **asdict(entry)}
     return json.dumps(fields, default=lambda content: b64encode(content).decode()).encode()
 

@@ -12,6 +12,7 @@ from shadercache.cache.entries import (
     FileEntry,
     Manifest,
     OpeningEntry,
+    Parcel,
     PresenceEntry,
     ProgramEntry,
     ProgramRef,
@@ -95,13 +96,13 @@ class Store:
         return self.has_program(backend, program) and self.program(backend, program) is None
 
     def put_program(self, entry: ProgramEntry) -> None:
-        self._put(program_path(entry.identity.backend, ProgramRef(entry.name, entry.key)), entry)
+        self._put(_path_of(entry), entry)
 
     def openings(self, backend: str) -> list[OpeningEntry]:
         return self._get_all(OpeningEntry, self._paths(f"opening/{backend}/"))
 
     def put_opening(self, entry: OpeningEntry) -> None:
-        self._put(f"opening/{entry.identity.backend}/{entry.key}", entry)
+        self._put(_path_of(entry), entry)
 
     def manifests(self, digest: str | None = None) -> list[Manifest]:
         """Every sound manifest, or those of one model, on any device."""
@@ -121,6 +122,12 @@ class Store:
             with self._growing("the prepared model", vital=False):
                 self._own.prepared.put(key, pieces)
 
+    def remove_prepared(self, key: str) -> None:
+        self._own.prepared.remove([key])
+
+    def sources(self) -> list[SourceEntry]:
+        return self._get_all(SourceEntry, self._paths("source/"))
+
     def source(self, size: int, digest: str) -> SourceEntry | None:
         return self._get(SourceEntry, f"source/{size}/{digest}")
 
@@ -128,7 +135,13 @@ class Store:
         return bool(self._paths(f"source/{size}/"))
 
     def put_source(self, entry: SourceEntry) -> None:
-        self._put(f"source/{entry.size}/{entry.digest}", entry)
+        self._put(_path_of(entry), entry)
+
+    def put_all(self, entries: Iterable[Parcel]) -> None:
+        """All of them or none."""
+        if self._writable and (values := {_path_of(entry): encode(entry) for entry in entries}):
+            with self._growing("new programs"):
+                self._own.database.put_all(values)
 
     def file(self, key: str) -> FileEntry | None:
         return self._get(FileEntry, f"file/{key}")
@@ -224,3 +237,15 @@ class Store:
         if not self._warned:
             self._warned = True
             warn(message)
+
+
+def _path_of(entry: Parcel) -> str:
+    match entry:
+        case ProgramEntry():
+            return program_path(entry.identity.backend, ProgramRef(entry.name, entry.key))
+        case OpeningEntry():
+            return f"opening/{entry.identity.backend}/{entry.key}"
+        case Manifest():
+            return manifest_path(entry)
+        case SourceEntry():
+            return f"source/{entry.size}/{entry.digest}"

@@ -9,9 +9,11 @@ from shadercache.cli import (
     compile_commands,
     demo,
     doctor,
+    exec_command,
     explain,
     profile,
     run,
+    shipping_commands,
     verify,
 )
 from shadercache.cli.output import print_lines
@@ -55,4 +57,9 @@ app.command()(cache_commands.stats)
 app.command()(cache_commands.fsck)
 app.command()(cache_commands.prune)
 app.command()(cache_commands.clear)
+app.command()(shipping_commands.export)
+app.command("import")(shipping_commands.import_)
+app.command()(shipping_commands.push)
+app.command()(shipping_commands.pull)
+app.command("exec", context_settings=exec_command.SETTINGS)(exec_command.exec_)
 app.command()(doctor.doctor)

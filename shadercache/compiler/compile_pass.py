@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -30,6 +31,7 @@ from shadercache.errors import CacheMissError
 
 if TYPE_CHECKING:
     from shadercache.compiler.pool import Pool
+    from shadercache.compiler.sharing import Sharing
 
 # Workers started before the model is read. Few models need fewer programs than this.
 _EARLY_WORKERS = 4
@@ -40,7 +42,7 @@ class Arrival:
     """How one program became machine code. Only one that was compiled has a `reason`."""
 
     program: ProgramInfo
-    origin: Literal["compiled", "disk", "memory"]
+    origin: Literal["compiled", "disk", "memory", "remote"]
     seconds: float = 0.0
     reason: str | None = None
     builds: tuple[Build, ...] = ()
@@ -59,8 +61,16 @@ class Arrival:
 
 
 def count(arrivals: Sequence[Arrival]) -> LoadStats:
-    origins = [arrival.origin for arrival in arrivals]
-    return LoadStats(origins.count("compiled"), origins.count("disk"), origins.count("memory"))
+    origins: list[str] = [arrival.origin for arrival in arrivals]
+    return LoadStats(*map(origins.count, ("compiled", "disk", "memory", "remote")))
+
+
+def sharing_for(store: Store) -> Sharing | None:
+    if not (url := os.environ.get("SHADERCACHE_REMOTE")):
+        return None
+    from shadercache.compiler.sharing import Sharing
+
+    return Sharing(store, url)
 
 
 class CompilePass:
@@ -80,7 +90,8 @@ class CompilePass:
         self._pool: Pool | None = None
         self._opening: Future[Resident] | None = None
         self._ordered: dict[Shader, Lookup] = {}
-        self._has_compiled = False
+        self._compiled: list[ProgramEntry] = []
+        self._fetched: set[ProgramRef] = set()
         self._claims = Claims(store)
         # What is ordered waits in the pool or in one of these.
         self._to_build_here: list[Lookup] = []
@@ -110,6 +121,8 @@ class CompilePass:
             wait([self._opening])
         if self._ordered and not failure:
             self._store_again()
+            if self._compiled and self._sharing:
+                self._sharing.upload(self._compiled)
 
     @property
     def device(self) -> Device:
@@ -139,7 +152,7 @@ class CompilePass:
         self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
     ) -> tuple[ProgramInfo, ...]:
         """Set the workers to the programs that need them, and return at once."""
-        lookups = self.look_up([s for s in shaders if s not in self._ordered], known)
+        lookups = self._fetch(self.look_up([s for s in shaders if s not in self._ordered], known))
         self._ordered |= {lookup.shader: lookup for lookup in lookups}
         misses = [lookup for lookup in lookups if self._is_miss(lookup)]
         if misses and not self._may_compile:
@@ -193,6 +206,10 @@ class CompilePass:
         note_choice(self._store, self._request, device)
         return device, opening
 
+    @cached_property
+    def _sharing(self) -> Sharing | None:
+        return sharing_for(self._store)
+
     def _workers(self) -> Pool:
         if self._pool is None:
             from shadercache.compiler.pool import Pool  # a warm start never needs it
@@ -207,6 +224,17 @@ class CompilePass:
 
     def _is_miss(self, lookup: Lookup) -> bool:
         return not (lookup.entry or (self._resident and lookup.shader in self._resident.programs))
+
+    def _fetch(self, lookups: list[Lookup]) -> list[Lookup]:
+        """Fill in the misses that the remote can supply."""
+        misses = [lookup.ref for lookup in lookups if self._is_miss(lookup)]
+        if not (misses and self._sharing) or (self._here and capture.is_out_of_reach(self.backend)):
+            return lookups
+        found = self._sharing.fetch_programs(self.identity, misses)
+        self._fetched.update(found)
+        return [
+            replace(x, entry=found[x.ref], reason=None) if x.ref in found else x for x in lookups
+        ]
 
     def _claim(self, lookups: list[Lookup]) -> list[Lookup]:
         """Set aside the misses that another process is compiling, and return the rest."""
@@ -301,7 +329,10 @@ class CompilePass:
         program, seconds, builds = lookup.program, build.seconds, (replace(build, files=None),)
         if build.hit:
             cost = lookup.entry.compile_seconds if lookup.entry else None
-            return lookup, Arrival(program, "disk", seconds, None, builds, cost)
+            fetched = lookup.ref in self._fetched
+            return lookup, Arrival(
+                program, "remote" if fetched else "disk", seconds, None, builds, cost
+            )
         arrival = Arrival(program, "compiled", seconds, lookup.reason or STALE, builds, seconds)
         if build.files is None or (is_capturable(self.device) and not build.files):
             return lookup, arrival
@@ -316,7 +347,7 @@ class CompilePass:
         )
         self._store.put_program(entry)
         self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
-        self._has_compiled = True
+        self._compiled.append(entry)
         return self._ordered[lookup.shader], arrival
 
     def _totals(self, arrivals: dict[ProgramInfo, Arrival]) -> Totals:
@@ -340,9 +371,9 @@ class CompilePass:
         ]
         for entry in lost:
             self._store.put_program(entry)
-        if self._has_compiled and not self._request.workers and shares_files(self.device):
+        if self._compiled and not self._request.workers and shares_files(self.device):
             opening = replace(opening, files=driver_folder(backend).shared())
-        if opening.files and (lost or self._has_compiled):
+        if opening.files and (lost or self._compiled):
             self._store.put_opening(opening)
 
 

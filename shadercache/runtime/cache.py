@@ -18,14 +18,16 @@ from shadercache.errors import CacheError
 if TYPE_CHECKING:
     from shadercache.backends import BackendChoice
     from shadercache.cache.pruning import Pruned
+    from shadercache.cache.shipping.shipment import Shipment
     from shadercache.cache.upkeep import Audit, Cleared
     from shadercache.device import Device
     from shadercache.graph import ModelSource
     from shadercache.runtime.checking import ModelCheck
+    from shadercache.runtime.shipping import FilePath, Key, Models
 
 
 class Cache:
-    """A cache folder. Only `check` starts a driver in this process, and nothing creates a cache."""
+    """A cache folder. Only `check` starts a driver in this process. Inspecting creates none."""
 
     def __init__(self, cache_dir: CacheDir = None) -> None:
         """`cache_dir` defaults to `SHADERCACHE_DIR`, then the user's cache folder."""
@@ -126,6 +128,42 @@ class Cache:
         from shadercache.cache.upkeep import clear
 
         return clear(self.folder)
+
+    def export_bundle(
+        self, path: FilePath, models: Models = (), *, weights: bool = False, key: Key = None
+    ) -> Shipment:
+        """Write a bundle of the `models`, which are files or names, or else of everything.
+
+        Here and below, `key` signs and verifies, and defaults to `SHADERCACHE_KEY`.
+        """
+        from shadercache.runtime.shipping import export_bundle
+
+        return export_bundle(self.folder, path, models, weights=weights, key=key)
+
+    def import_bundle(self, path: FilePath, *, key: Key = None) -> Shipment:
+        """Merge in all of a bundle, or raise `CacheError` and keep none of it."""
+        from shadercache.runtime.shipping import import_bundle
+
+        return import_bundle(self.folder, path, key=key)
+
+    def push(self, models: Models = (), *, remote: str | None = None, key: Key = None) -> Shipment:
+        """Upload what the `remote`, which defaults to `SHADERCACHE_REMOTE`, lacks."""
+        from shadercache.runtime.shipping import push
+
+        return push(self.folder, models, remote=remote, key=key)
+
+    def pull(
+        self,
+        models: Models = (),
+        *,
+        remote: str | None = None,
+        matching: bool = False,
+        key: Key = None,
+    ) -> Shipment:
+        """Download what this cache lacks. With `matching`, only for this machine's devices."""
+        from shadercache.runtime.shipping import pull
+
+        return pull(self.folder, models, remote=remote, matching=matching, key=key)
 
     def _as_seen_here(self, models: list[ModelListing]) -> list[ModelListing]:
         if not models:

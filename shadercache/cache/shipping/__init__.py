@@ -1,0 +1,1 @@
+"""Entries that travel between machines: in a bundle, or through a remote."""

@@ -1,0 +1,141 @@
+"""Objects on a remote, through obstore: many at a time, within a deadline, and with no secrets.
+
+obstore's errors quote URLs and servers' replies, either of which may hold a credential. So none
+of their text is passed on but a few known phrases.
+"""
+
+import asyncio
+import re
+import threading
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from concurrent.futures import Future
+from datetime import timedelta
+from typing import Any, TypeVar
+from urllib.request import url2pathname
+
+from shadercache.errors import CacheError
+from shadercache.extras import import_extra
+
+T = TypeVar("T")
+
+_URL = re.compile(r"(s3|gs|az)://[\w.-]+(/[^@?#]*)?|file://(localhost)?(?P<path>/[^?]*)")
+_AT_ONCE = 16
+_RETRIES = {"max_retries": 2, "retry_timeout": timedelta(seconds=3)}
+_NO_BUCKET = "NoSuchBucket|ContainerNotFound"
+_CAUSES = {
+    _NO_BUCKET: "it has no such bucket",
+    r"\b40[13] (Unauthorized|Forbidden)": "it refused the credentials, or what they may do",
+    r"non-2xx status code": "it answered with an error",
+    r"BadScheme|scheme is not allowed": "plain HTTP needs AWS_ALLOW_HTTP=true",
+    r"api/token|metadata|oauth2": "no credentials were found for it",
+    r"[Cc]onnection ?[Rr]efused": "it refused the connection",
+    r"[Tt]imed ?[Oo]ut": "it did not answer in time",
+    r"dns error": "its host's name is unknown",
+    r"[Cc]ertificate": "its certificate is not trusted",
+    r"Permission ?[Dd]enied|Read-only file": "permission was denied",
+    r"No space left": "its disk is full",
+    r"No such file|Not a directory|File exists": "there is no such folder",
+}
+
+
+class Bucket:
+    """Failures raise `CacheError`. If there is an `allowance`, all calls share those seconds."""
+
+    def __init__(self, url: str, folder: str, *, create: bool) -> None:
+        """`folder` is ours within the URL. `create` makes a `file://` one that is missing."""
+        parts = _URL.fullmatch(url.strip())
+        if not parts:
+            raise CacheError(
+                "a remote is s3://BUCKET/FOLDER, gs://..., az://... or file:///FOLDER; "
+                "its credentials belong in the environment, not in the URL"
+            )
+        self.url = parts[0]
+        self.allowance: float | None = None
+        self._path = parts["path"] and url2pathname(parts["path"])
+        self._folder, self._create = folder, create
+        self._obstore = import_extra("obstore", "remote")
+        self._store: Any = None
+
+    def get(self, names: Iterable[str], largest: int) -> dict[str, bytes]:
+        """Those that exist. One that passes `largest` is not downloaded, and reads as empty."""
+
+        async def get_one(name: str) -> bytes | None:
+            try:
+                found = await self._store.get_async(f"{self._folder}/{name}")
+            except (FileNotFoundError, self._obstore.exceptions.NotFoundError) as error:
+                if re.search(_NO_BUCKET, str(error)):
+                    raise
+                return None
+            return bytes(await found.bytes_async()) if found.meta["size"] <= largest else b""
+
+        contents = self._for_each(names, get_one)
+        return {name: content for name, content in contents.items() if content is not None}
+
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        """Each object appears whole or not at all."""
+
+        async def put_one(name: str) -> None:
+            path = f"{self._folder}/{name}"
+            await self._store.put_async(path, objects[name], use_multipart=False)
+
+        self._for_each(objects, put_one)
+
+    def names(self) -> list[str]:
+        async def list_one(folder: str) -> list[str]:
+            objects = await self._store.list(folder).collect_async()
+            return [each["path"].removeprefix(f"{folder}/") for each in objects]
+
+        return sorted(self._for_each([self._folder], list_one)[self._folder])
+
+    def _for_each(self, names: Iterable[str], call: Callable[[str], Awaitable[T]]) -> dict[str, T]:
+        names, started = list(names), time.monotonic()
+        try:
+            results = _run_aside(self._gather(names, call))
+        except (OSError, ValueError, self._obstore.exceptions.BaseError) as error:
+            cause = _cause_of(error)
+        else:
+            return dict(zip(names, results, strict=True))
+        finally:
+            if self.allowance is not None:
+                self.allowance -= time.monotonic() - started
+        # Raised out here, it does not keep the other error as its context.
+        raise CacheError(f"cannot use the remote {self.url}: {cause}")
+
+    async def _gather(self, names: list[str], call: Callable[[str], Awaitable[T]]) -> list[T]:
+        turns = asyncio.Semaphore(_AT_ONCE)
+
+        async def in_turn(name: str) -> T:
+            async with turns:
+                return await call(name)
+
+        self._store = self._store or self._open()
+        return await asyncio.wait_for(asyncio.gather(*map(in_turn, names)), self.allowance)
+
+    def _open(self) -> Any:
+        stores = self._obstore.store
+        if self._path:
+            return stores.LocalStore(self._path, mkdir=self._create)
+        # Any client option given here would displace all of those in the environment.
+        return stores.from_url(self.url, retry_config=_RETRIES)
+
+
+def _run_aside(work: Coroutine[None, None, T]) -> T:
+    """The caller's thread may have an event loop already. Ctrl-C does not wait for this one."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(asyncio.run(work))
+        except BaseException as error:  # noqa: BLE001 - raised again in the calling thread
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="shadercache-remote", daemon=True).start()
+    return outcome.result()
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, str(error)))
+    return next(known, "its settings are wrong, or its answer made no sense")

@@ -1,0 +1,63 @@
+"""`push` and `pull`. Neither deletes anything, and neither moves weights."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+
+from shadercache.cache.entries import Manifest, OpeningEntry, SourceEntry
+from shadercache.cache.shipping.cargo import Wanted, choose, gather, merge
+from shadercache.cache.shipping.parcels import device_folder, kind_of, program_name
+from shadercache.cache.shipping.remote import Remote
+from shadercache.cache.shipping.shipment import Shipment, describe
+from shadercache.cache.store import Store
+from shadercache.device import Identity
+
+Presence = Callable[[set[Identity]], Mapping[Identity, bool | None]]
+
+_FIRST_ANSWER_SECONDS = 5.0
+
+
+def push(store: Store, remote: Remote, wanted: Sequence[Wanted]) -> Shipment:
+    parcels = gather(store, wanted)
+    _require_an_answer(remote)
+    return describe(remote.bucket.url, parcels, remote.merge(parcels), remote.sealer)
+
+
+def pull(
+    store: Store, remote: Remote, wanted: Sequence[Wanted], presence: Presence | None
+) -> Shipment:
+    """With `presence`, only for the devices that it finds."""
+    _require_an_answer(remote)
+    names = remote.names()
+    if presence:
+        names = _for_devices_here(remote, names, presence)
+    parcels = list(remote.fetch(n for n in names if not wanted or kind_of(n) is Manifest).values())
+    if wanted:
+        listed = [parcel for parcel in parcels if isinstance(parcel, Manifest)]
+        where = remote.bucket.url + (f", where {remote.refused[0]}," if remote.refused else "")
+        manifests = choose(listed, wanted, where)
+        folders = tuple(device_folder(manifest.identity) for manifest in manifests)
+        needs = {program_name(m.identity, ref) for m in manifests for ref in m.programs}
+        needs |= {n for n in names if kind_of(n) is OpeningEntry and n.startswith(folders)}
+        parcels = [*manifests, *remote.fetch(sorted(needs)).values()]
+    news = merge(store, parcels)
+    return describe(
+        remote.bucket.url, parcels, news, remote.sealer, refused=sorted(set(remote.refused))
+    )
+
+
+def _for_devices_here(remote: Remote, names: list[str], presence: Presence) -> list[str]:
+    """A folder's name is a hash, so one sound entry is read from each to learn its device."""
+    identities = set()
+    for _, neighbours in groupby(names, lambda name: name.partition("/")[0]):
+        sample = next((p for name in neighbours for p in remote.fetch([name]).values()), None)
+        if sample and not isinstance(sample, SourceEntry):
+            identities.add(sample.identity)
+    folders = tuple(device_folder(each) for each, here in presence(identities).items() if here)
+    return [name for name in names if name.startswith(folders)]
+
+
+def _require_an_answer(remote: Remote) -> None:
+    """A transfer may rightly take long, but a remote that is silent should fail at once."""
+    remote.bucket.allowance = _FIRST_ANSWER_SECONDS
+    remote.bucket.get(["absent"], largest=0)
+    remote.bucket.allowance = None

@@ -1,0 +1,107 @@
+"""`export`, `import`, `push` and `pull`."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadercache.cli.formats import format_count
+from shadercache.cli.options import CacheDir, Json
+from shadercache.cli.output import print_json, print_lines, print_notice
+
+if TYPE_CHECKING:
+    from shadercache.cache.shipping.shipment import Shipment, ShippedDevice
+
+Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A ZIP file.")]
+Models = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[MODEL]...", help="Files, or names from `ls`. Default: everything."),
+]
+RemoteUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="s3://, gs://, az:// or file://. Default: $SHADERCACHE_REMOTE."
+    ),
+]
+
+
+def export(
+    bundle: Bundle,
+    models: Models = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Include prepared graphs, which hold the weights.")
+    ] = False,
+    cache_dir: CacheDir = None,
+    json: Json = False,
+) -> None:
+    """Write compiled programs to a bundle, for other machines."""
+    from shadercache import Cache
+
+    shipment = Cache(cache_dir).export_bundle(bundle, models or (), weights=weights)
+    _report(shipment, f"Exported {_amount(shipment)} to", json)
+
+
+def import_(bundle: Bundle, cache_dir: CacheDir = None, json: Json = False) -> None:
+    """Merge a bundle into the cache, all of it or nothing."""
+    from shadercache import Cache
+
+    shipment = Cache(cache_dir).import_bundle(bundle)
+    _report(shipment, f"Imported {_amount(shipment)} ({shipment.new} new) from", json)
+
+
+def push(
+    models: Models = None, remote: RemoteUrl = None, cache_dir: CacheDir = None, json: Json = False
+) -> None:
+    """Upload what the remote lacks."""
+    from shadercache import Cache
+
+    shipment = Cache(cache_dir).push(models or (), remote=remote)
+    _report(shipment, f"Pushed {_amount(shipment)} ({shipment.new} new) to", json)
+
+
+def pull(
+    models: Models = None,
+    remote: RemoteUrl = None,
+    matching: Annotated[
+        bool, typer.Option("--matching", help="Only what matches this machine's devices.")
+    ] = False,
+    cache_dir: CacheDir = None,
+    json: Json = False,
+) -> None:
+    """Download what the cache lacks. Exit 1 if entries were refused."""
+    from shadercache import Cache
+
+    shipment = Cache(cache_dir).pull(models or (), remote=remote, matching=matching)
+    _report(shipment, f"Pulled {_amount(shipment)} ({shipment.new} new) from", json)
+    if refused := shipment.refused:
+        print_notice("warning", f"refused {format_count(len(refused), 'object')}: {refused[0]}")
+        raise typer.Exit(1)
+
+
+def _amount(shipment: "Shipment") -> str:
+    weights = f" and the weights of {format_count(shipment.weights, 'model')}"
+    return format_count(shipment.programs, "program") + (weights if shipment.weights else "")
+
+
+def _report(shipment: "Shipment", summary: str, json: bool) -> None:
+    if json:
+        print_json(asdict(shipment))
+        return
+    devices = (line for device in shipment.devices for line in _describe(device))
+    print_lines(*devices, f"{summary} {shipment.location}{', signed' * shipment.signed}")
+
+
+def _describe(device: "ShippedDevice") -> Iterator[str]:
+    identity = device.identity
+    yield f"Device: {identity.device} through {identity.backend}"
+    yield f"Driver: {identity.driver} {identity.settings}".rstrip()
+    if device.matches is not None:
+        yield f"It {'matches' if device.matches else 'does not match'} this machine."
+    users = f" for {', '.join(device.models)}" if device.models else ""
+    contents = format_count(device.programs, "program") + users
+    yield from textwrap.wrap(contents, shutil.get_terminal_size().columns, subsequent_indent="  ")
+    yield ""
