@@ -1,6 +1,7 @@
 """Resize, in every mode."""
 
 import numpy as np
+import pytest
 from hypothesis import assume
 
 from tests.operators.building import Input, op
@@ -107,3 +108,17 @@ def test_resize_of_opset_10_matches_onnx_runtime(backend, draw):
     scales = [1.0, 1.0, draw.choice(*SCALES), draw.choice(*SCALES)]
     y = op.Resize(draw.tensor(draw_picture(draw)), scales, mode=draw.choice("nearest", "linear"))
     assert_matches(backend, y, opset=10)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "rounding"), [(14, 83, "round_prefer_floor"), (28, 2, "round_prefer_ceil")]
+)
+def test_a_place_exactly_between_two_inputs_is_a_tie(before, after, rounding, backend):
+    x = Input(np.arange(before, dtype=np.float32))
+    assert_matches(backend, op.Resize(x, None, None, [after], nearest_mode=rounding))
+
+
+def test_bytes_are_interpolated_and_rounded(backend):
+    x = Input(np.array([0, 255, 3, 100], np.uint8))
+    expected = [np.array([0, 64, 191, 192, 66, 27, 76, 100], np.uint8)]
+    assert_matches(backend, op.Resize(x, None, None, [8], mode="linear"), reference=expected)

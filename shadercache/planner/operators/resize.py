@@ -11,14 +11,14 @@ import numpy as np
 
 from shadercache.graph import Array
 from shadercache.graph.views import Numbers, axes_in, integers
-from shadercache.planner.elements import ALL_TYPES, FLOATS
-from shadercache.planner.launches.elementwise import scalar
+from shadercache.planner.elements import ALL_TYPES, FLOAT, FLOATS
+from shadercache.planner.launches.elementwise import cast, quantise, scalar
 from shadercache.planner.launches.indexed import take
 from shadercache.planner.launches.resample import resample
 from shadercache.planner.operators.registry import Unsupported, Use, operator
 from shadercache.planner.tensor import Tensor, literal
 from shadercache.programs import Program
-from shadercache.programs.kernels.elementwise import ARITHMETIC
+from shadercache.programs.kernels.elementwise import ARITHMETIC, CAST, SELECTION
 from shadercache.programs.kernels.movement import GATHER, RESAMPLE
 
 Mode = Literal["nearest", "linear", "cubic"]
@@ -35,10 +35,17 @@ Transformation = Literal[
 ]
 
 
+_BYTES = (np.dtype("int8"), np.dtype("uint8"))
+# float32 can leave a place that is exactly between two inputs this far from the middle.
+_TIE = 1e-6
+
+
 def _programs(use: Use) -> Iterator[Program]:
     mode = use.node.attributes.get("mode", "nearest")
     if mode != "nearest" and use.dtypes[0] not in FLOATS:
-        raise Unsupported(f"mode={mode!r} on {use.dtypes[0]}")
+        if use.dtypes[0] not in _BYTES:
+            raise Unsupported(f"mode={mode!r} on {use.dtypes[0]}")
+        yield from (*CAST, *SELECTION)
     yield from GATHER if mode == "nearest" else (*RESAMPLE, *ARITHMETIC)
 
 
@@ -72,6 +79,8 @@ def resize(
     if not result.size:
         return result
 
+    dtype = x.dtype
+    x = x if mode == "nearest" else cast(x, FLOAT)
     crops = transformation == "tf_crop_and_resize"
     regions = np.reshape(roi, (2, -1)).T if crops and roi is not None and len(roi) else None
     outside: list[tuple[int, Array]] = []
@@ -95,7 +104,7 @@ def resize(
     for axis, flags in outside:
         for start, stop in np.flatnonzero(np.diff(flags, prepend=0, append=0)).reshape(-1, 2):
             x.narrow(axis, int(start), int(stop)).assign(scalar(x, extrapolation_value))
-    return x
+    return x if x.dtype == dtype else quantise(x, scalar(x, 1), scalar(x, 0), dtype)
 
 
 def _targets(
@@ -141,7 +150,7 @@ def _places(
 
 
 def _nearest(places: Array, rounding: Rounding, extent: int) -> Array:
-    shift = {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0.0)
+    shift = {"round_prefer_floor": -0.5 - _TIE, "round_prefer_ceil": 0.5 + _TIE}.get(rounding, 0.0)
     round_ = np.ceil if rounding in ("ceil", "round_prefer_floor") else np.floor
     indices: Array = round_(places.astype(np.float64) + shift).clip(0, extent - 1)
     return indices.astype(np.int32)
