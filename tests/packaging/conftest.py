@@ -12,7 +12,7 @@ from tests.packaging.installing import EXTRAS, REQUIREMENTS, ROOT, UV, Installat
 from tests.tflite.files import Network, floats, litert, options
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def scratch(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packaging")
     with pytest.MonkeyPatch.context() as patch:
@@ -20,7 +20,7 @@ def scratch(tmp_path_factory):
         yield folder
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def repository(scratch):
     """The working tree as it is now, committed."""
     folder = scratch / "repository"
@@ -32,33 +32,33 @@ def repository(scratch):
     return folder
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def distributions(scratch, repository):
     """The source distribution, and the wheel that is built from it."""
     call(*UV, "build", "--python", sys.executable, "--out-dir", scratch / "dist", cwd=repository)
     return {kind: next(scratch.glob(f"dist/*.{kind}")) for kind in ("tar.gz", "whl")}
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def from_wheel(scratch, distributions):
     wheel = f"{distributions['whl']}[{','.join(EXTRAS)}]"
     return Installation(scratch / "wheel", wheel, "pyinstaller")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def from_git(scratch, repository):
     """It has no extras."""
     return Installation(scratch / "git", f"git+{repository.as_uri()}")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def lowest(scratch, distributions):
     """A version with no wheel for this Python gives way to the first that has one."""
     resolution = ("--resolution=lowest-direct", "--only-binary=:all:")
     return Installation(scratch / "lowest", *resolution, distributions["whl"], *REQUIREMENTS)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def models(scratch):
     """An ONNX file and a TFLite one, each with its outputs on ones from its own runtime."""
     ones, weights = np.ones((1, 2, 2, 2), np.float32), floats(1, 2, 2, 2)

@@ -129,7 +129,7 @@ for module in pkgutil.walk_packages(shadercache.__path__, "shadercache."):
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def frozen(from_wheel, scratch):
     """Built with no flags, and then moved."""
     from_wheel.run("pyinstaller", shutil.copy(APPLICATION, from_wheel.folder))
