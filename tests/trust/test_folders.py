@@ -1,0 +1,136 @@
+"""Folders that are full, odd, read-only, or open to other users."""
+
+import os
+import stat
+
+import pytest
+
+import shadercache as sc
+from tests.trust.application import start
+
+pytestmark = pytest.mark.slow
+
+
+def file_size_limit(size):
+    """Writes fail as on a full disk, which takes privileges to mount."""
+    return (
+        "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); "
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    )
+
+
+def chmod(folder, change):
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(change(stat.S_IMODE(path.stat().st_mode)))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_on_a_full_disk_the_model_runs_and_later_starts_warm(small, workers):
+    start(small, workers=workers, before=file_size_limit(0))
+    start(small)
+    assert start(small).is_warm
+
+
+def test_a_full_disk_still_serves_what_it_holds(filled, small):
+    full = f"from shadercache.backends import open_backend; open_backend('moderngl'); {file_size_limit(30_000)}"
+    assert start(small, before=full) == (2, 0, [])
+
+
+def test_with_no_temporary_folder_a_start_is_still_warm(filled, small):
+    assert start(small, before="import tempfile; tempfile.tempdir = '/nonexistent'").is_warm
+
+
+def test_a_home_that_cannot_be_written_costs_one_warning(small):
+    variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": small}
+    (warning,) = start(small, variables=variables).warnings
+    assert "SHADERCACHE_DIR" in warning
+
+
+def test_a_user_with_no_home_and_no_account_starts_warm_the_second_time(here, small, users):
+    variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": None}
+    starts = [start(small, before=f"become({users[0]})", variables=variables) for _ in range(2)]
+    assert [each.is_warm for each in starts] == [False, True]
+
+
+def test_paths_with_spaces_dollars_and_accents_work(here, small):
+    odd = here / "my $HOME ${PATH} é 100%25?#[a]"
+    odd.mkdir()
+    variables = {"SHADERCACHE_DIR": odd / "cache", "TMPDIR": odd}
+    starts = [start(small, workers=1, variables=variables) for _ in range(2)]
+    assert starts == [(2, 2, []), (2, 0, [])]
+    assert [model.status for model in sc.Cache(odd / "cache").models()] == ["warm"]
+    assert [path.name for path in odd.iterdir()] == ["cache"]
+
+
+def assert_hits_and_misses_go_home(here, folder, small, large, before):
+    sound = contents(folder)
+    options = {"before": before, "variables": {"SHADERCACHE_DIR": folder}}
+    assert start(small, **options) == (2, 0, [])
+    first = start(large, **options)
+    assert first.compiled == first.programs - 2
+    assert "read-only" in first.warnings[0]
+    assert start(large, **options) == (first.programs, 0, [])
+    assert contents(folder) == sound
+    assert list((here / "home/shadercache").glob("*/prepared/*"))
+
+
+def test_a_moved_read_only_cache_hits_and_its_misses_go_home(here, filled, small, large):
+    moved = filled.rename(here / "image")
+    # Root could write whatever the mode says.
+    before = "" if os.geteuid() else "become(54321)"
+    chmod(moved, lambda mode: mode & ~0o222)
+    assert_hits_and_misses_go_home(here, moved, small, large, before)
+
+
+def test_roots_cache_hits_for_another_user_just_as_it_was_made(here, filled, small, large, users):
+    assert_hits_and_misses_go_home(here, filled, small, large, f"become({users[0]})")
+
+
+def test_in_a_folder_that_all_can_write_each_user_keeps_to_a_private_one(here, small, users):
+    (here / "cache").mkdir()
+    (here / "cache").chmod(0o777)
+    starts = [start(small, before=f"become({user})") for user in (*users, users[0])]
+    assert starts == [(2, 2, []), (2, 2, []), (2, 0, [])]
+    stores = [path.stat() for path in sorted((here / "cache").iterdir())]
+    assert [(each.st_uid, stat.S_IMODE(each.st_mode)) for each in stores] == [
+        (user, 0o700) for user in users
+    ]
+
+
+def test_another_ordinary_users_entries_are_never_used(filled, small, users):
+    (store,) = filled.iterdir()
+    for path in (store, *store.rglob("*")):
+        os.chown(path, users[0], users[0])
+    theirs = contents(store)
+    first = start(small)
+    assert first.compiled == first.programs
+    assert "another user" in first.warnings[0]
+    assert start(small) == (2, 0, [])
+    sc.Cache().clear()
+    assert contents(store) == theirs
+
+
+@pytest.mark.parametrize("part", ["", "cache.db"])
+def test_entries_that_others_could_have_changed_are_dropped(filled, small, part):
+    (store,) = filled.iterdir()
+    (store / part).chmod(0o775)
+    assert sc.Cache().models() == []
+    first = start(small)
+    assert first.compiled == first.programs
+    assert "other users could write" in first.warnings[0]
+    assert start(small) == (2, 0, [])
+
+
+def test_a_generous_umask_opens_nothing_to_others(here, small):
+    start(small, before="os.umask(0)")
+    assert [path for path in (here / "cache").rglob("*") if path.stat().st_mode & 0o022] == []
+    assert start(small).is_warm
+
+
+def test_the_default_folder_is_private(here, small):
+    start(small, variables={"SHADERCACHE_DIR": None})
+    assert stat.S_IMODE((here / "home/shadercache/store-v1").stat().st_mode) == 0o700
