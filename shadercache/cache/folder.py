@@ -68,6 +68,19 @@ class Location:
     refused: Path | None = None
     """A store that is there, but that this user cannot read or cannot trust."""
 
+    @property
+    def distrust(self) -> str | None:
+        """Why entries that are in the folder are not used, if any are not."""
+        own = self.own
+        if os.path.lexists(own.path) and not own.is_trusted():
+            return f"the store is not trusted: other users could write to {own.path}"
+        if self.refused is None:
+            return None
+        return (
+            f"the store is not trusted: {self.refused} is unreadable, "
+            "or another user could have written it"
+        )
+
 
 def resolve_folder(cache_dir: CacheDir) -> Path:
     """The argument, else `SHADERCACHE_DIR`, else the platform's cache folder for this user."""

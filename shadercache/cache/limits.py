@@ -18,7 +18,10 @@ _QUANTITY = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?) *([a-z]*)")
 
 
 def size_limit() -> int:
-    return in_bytes(os.environ.get("SHADERCACHE_MAX_SIZE") or DEFAULT_MAX_SIZE)
+    try:
+        return in_bytes(os.environ.get("SHADERCACHE_MAX_SIZE") or DEFAULT_MAX_SIZE)
+    except CacheError as error:
+        raise CacheError(f"SHADERCACHE_MAX_SIZE: {error}") from None
 
 
 def in_bytes(size: int | str) -> int:

@@ -62,8 +62,9 @@ def prune_shelf(shelf: Shelf, policy: Policy, *, dry_run: bool = False) -> Prune
         if dry_run or not freed:
             size -= sum(freed.values())
             return Pruned(tuple(models), programs, max(0, before - size), size)
-        shelf.database.remove(path for path in freed if not path.startswith(_FILE))
+        # Files go first: on a full disk, even deleting from the database takes room.
         shelf.prepared.remove(p.removeprefix(_FILE) for p in freed if p.startswith(_FILE))
+        shelf.database.remove(path for path in freed if not path.startswith(_FILE))
         # A database shrinks by whole pages, so it may have given back less than was reckoned.
         size, earlier = shelf.size(), size
         if size <= policy.max_bytes or size >= earlier:

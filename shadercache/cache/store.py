@@ -41,9 +41,9 @@ class Store:
         One that is not `writable` ignores what it is given.
         """
         self._folder = folder
-        self._location = locate(folder)
-        self._own = Shelf(self._location.own, writable=writable)
-        self.shelves = [self._own, *(Shelf(p, writable=False) for p in self._location.others)]
+        self.location = locate(folder)
+        self._own = Shelf(self.location.own, writable=writable)
+        self.shelves = [self._own, *(Shelf(p, writable=False) for p in self.location.others)]
         self._limit = size_limit() if writable else 0
         self._opened = time.time()
         self._optional = optional
@@ -217,12 +217,9 @@ class Store:
             self._warn(f"continuing without storing {what}: {error}")
 
     def _mention_detour(self) -> None:
-        location, own = self._location, self._location.own.path
+        location, own = self.location, self.location.own.path
         if location.refused:
-            self._warn(
-                f"ignoring {location.refused}, which is unreadable or which another user could "
-                f"have written; new entries went to {own}"
-            )
+            self._warn(f"{location.distrust}; new entries went to {own}")
         elif location.diverted:
             self._warn(f"{self._folder} is read-only; new entries went to {own}")
 

@@ -105,6 +105,8 @@ def _explain(verdict: "ModelCheck") -> Iterator[str]:
         yield f"{verdict.name}: miss, the driver would compile as the device opens"
     else:
         yield f"{verdict.name}: {verdict.status}, {programs}"
+        if not verdict.graph_cached:
+            yield "  the first load would prepare the model, which compiles nothing"
     for reason, names in misses.items():
         yield from format_wrapped(f"{reason}: {', '.join(names)}", 2)
 

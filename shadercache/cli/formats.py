@@ -46,16 +46,19 @@ def format_fields(fields: Mapping[str, object]) -> Iterator[str]:
 
 
 def format_wrapped(text: str, indent: int = 0, hanging: int = 2) -> list[str]:
-    text = literal(text)
+    columns = max(40, shutil.get_terminal_size().columns)
     # `textwrap` counts characters, and some take two columns.
-    spare = min(max(0, cell_len(text) - len(text)), 32)
-    return textwrap.wrap(
-        text,
-        max(40, shutil.get_terminal_size().columns - spare),
-        initial_indent=" " * indent,
-        subsequent_indent=" " * (indent + hanging),
-        break_on_hyphens=False,
-    )
+    for width in (columns, columns // 2):
+        lines = textwrap.wrap(
+            literal(text),
+            width,
+            initial_indent=" " * indent,
+            subsequent_indent=" " * (indent + hanging),
+            break_on_hyphens=False,
+        )
+        if all(cell_len(line) <= columns for line in lines):
+            break
+    return lines
 
 
 def format_bar(fraction: float, longest: int) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadercache.cache import CacheDir, Store, inventory, limits, resolve_folder
+from shadercache.cache.folder import locate, warn
 from shadercache.cache.inventory import CacheStats, ModelListing, ProgramListing
 from shadercache.errors import CacheError
 
@@ -32,6 +33,8 @@ class Cache:
     def __init__(self, cache_dir: CacheDir = None) -> None:
         """`cache_dir` defaults to `SHADERCACHE_DIR`, then the user's cache folder."""
         self.folder = resolve_folder(cache_dir)
+        if distrust := locate(self.folder).distrust:
+            warn(distrust)
 
     def __repr__(self) -> str:
         return f"Cache({str(self.folder)!r})"

@@ -68,6 +68,31 @@ def test_a_crash_names_the_program_and_a_new_worker_does_the_rest(tmp_path, monk
     assert [program.name for program in list_programs(tmp_path)] == ["scale_2"]
 
 
+def test_a_hang_names_the_program_and_a_new_worker_does_the_rest(tmp_path, monkeypatch):
+    ask = WorkerProcess._ask
+
+    def hang(worker, job, *details):
+        if job and job.shader == ADD:
+            os.kill(worker._process.pid, signal.SIGSTOP)
+            worker._timeout = 0.2
+        return ask(worker, job, *details)
+
+    monkeypatch.setattr(WorkerProcess, "_ask", hang)
+    with pytest.raises(CompileError, match=r"hung for 0\.2 s while compiling program add"):
+        compile_in_one_worker(tmp_path, [ADD, scaling(2)])
+    assert [program.name for program in list_programs(tmp_path)] == ["scale_2"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cause"),
+    [("0.001", "hung for 0.001 s while opening"), ("soon", "set it to a number of seconds")],
+)
+def test_the_timeout_comes_from_its_variable(tmp_path, monkeypatch, seconds, cause):
+    monkeypatch.setenv("SHADERCACHE_COMPILE_TIMEOUT", seconds)
+    with pytest.raises((CompileError, DeviceError), match=cause):
+        compile_in_one_worker(tmp_path, [ADD])
+
+
 def test_an_interrupt_ends_even_a_stuck_worker(tmp_path, monkeypatch):
     def freeze_and_interrupt(pid):
         os.kill(pid, signal.SIGSTOP)

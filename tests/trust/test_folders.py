@@ -36,7 +36,9 @@ def test_on_a_full_disk_the_model_runs_and_later_starts_warm(small, workers):
 
 
 def test_a_full_disk_still_serves_what_it_holds(filled, small):
-    full = f"from shadercache.backends import open_backend; open_backend('moderngl'); {file_size_limit(30_000)}"
+    # The driver's own files are made first, as if on another disk. SQLite needs 32 KiB.
+    full = "from shadercache.backends import open_backend; open_backend('moderngl')\n"
+    full += file_size_limit(30_000)
     assert start(small, before=full) == (2, 0, [])
 
 
@@ -106,6 +108,7 @@ def test_another_ordinary_users_entries_are_never_used(filled, small, users):
     for path in (store, *store.rglob("*")):
         os.chown(path, users[0], users[0])
     theirs = contents(store)
+    assert "another user could have" in sc.Cache().check(small).programs[0].reason
     first = start(small)
     assert first.compiled == first.programs
     assert "another user" in first.warnings[0]
