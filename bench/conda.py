@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from bench.folder import download_folder
 
 
@@ -20,12 +22,14 @@ class Environment:
     def prefix(self) -> Path:
         """Where the packages are, once they have been installed."""
         prefix = self._receipt.parent
-        if not self._receipt.exists():
-            print(f"Installing {self.name} into {prefix}", file=sys.stderr)
-            create = ["micromamba", "create", "--yes", "--quiet", f"--prefix={prefix}"]
-            channel = ["--override-channels", "--channel=conda-forge"]
-            subprocess.run([*create, *channel, *self.packages], check=True, stdout=sys.stderr)
-            self._receipt.touch()
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{prefix}.lock"):  # Tests run in several processes.
+            if not self._receipt.exists():
+                print(f"Installing {self.name} into {prefix}", file=sys.stderr)
+                create = ["micromamba", "create", "--yes", "--quiet", f"--prefix={prefix}"]
+                channel = ["--override-channels", "--channel=conda-forge"]
+                subprocess.run([*create, *channel, *self.packages], check=True, stdout=sys.stderr)
+                self._receipt.touch()
         return prefix
 
     @property

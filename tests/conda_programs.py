@@ -52,7 +52,14 @@ def pytest_collection_modifyitems(config, items):
         raise pytest.UsageError(f"{len(left_out)} tests need micromamba, which is not on the PATH")
     config.hook.pytest_deselected(items=left_out)
     config.stash[_LEFT_OUT] = [item.nodeid for item in left_out]
+    getattr(config, "workeroutput", {})["left_out"] = config.stash[_LEFT_OUT]
     items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """Under xdist, the workers collect and another process reports."""
+    node.config.stash[_LEFT_OUT] = getattr(node, "workeroutput", {}).get("left_out", [])
 
 
 def pytest_terminal_summary(terminalreporter, config):
