@@ -8,7 +8,8 @@ import pytest
 from bench.conda import Environment
 from bench.mesa import MESA_26, driver_variables
 
-SEAWEEDFS = Environment("seaweedfs-4", ("seaweedfs=4.18",))
+# Release 4.18 takes no uploads for its first 15 seconds.
+SEAWEEDFS = Environment("seaweedfs-4.09", ("seaweedfs=4.09",))
 
 _NEEDS = {"mesa_26": MESA_26, "weed": SEAWEEDFS}
 _LEFT_OUT = pytest.StashKey[list[str]]()

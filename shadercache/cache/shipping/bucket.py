@@ -4,13 +4,14 @@ obstore's errors quote URLs and servers' replies, either of which may hold a cre
 of their text is passed on but a few known phrases.
 """
 
-import asyncio
+import os
 import re
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, as_completed
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 from urllib.request import url2pathname
 
@@ -60,14 +61,14 @@ class Bucket:
     def get(self, names: Iterable[str], largest: int) -> dict[str, bytes]:
         """Those that exist. One that passes `largest` is not downloaded, and reads as empty."""
 
-        async def get_one(name: str) -> bytes | None:
+        def get_one(name: str) -> bytes | None:
             try:
-                found = await self._store.get_async(f"{self._folder}/{name}")
+                found = self._store.get(f"{self._folder}/{name}")
             except (FileNotFoundError, self._obstore.exceptions.NotFoundError) as error:
                 if re.search(_NO_BUCKET, str(error)):
                     raise
                 return None
-            return bytes(await found.bytes_async()) if found.meta["size"] <= largest else b""
+            return bytes(found.bytes()) if found.meta["size"] <= largest else b""
 
         contents = self._for_each(names, get_one)
         return {name: content for name, content in contents.items() if content is not None}
@@ -75,42 +76,36 @@ class Bucket:
     def put(self, objects: Mapping[str, bytes]) -> None:
         """Each object appears whole or not at all."""
 
-        async def put_one(name: str) -> None:
+        def put_one(name: str) -> None:
             path = f"{self._folder}/{name}"
-            await self._store.put_async(path, objects[name], use_multipart=False)
+            self._store.put(path, objects[name], use_multipart=False)
 
         self._for_each(objects, put_one)
 
     def names(self) -> list[str]:
-        async def list_one(folder: str) -> list[str]:
-            objects = await self._store.list(folder).collect_async()
+        def list_one(folder: str) -> list[str]:
+            objects = self._store.list(folder).collect()
             return [each["path"].removeprefix(f"{folder}/") for each in objects]
 
         return sorted(self._for_each([self._folder], list_one)[self._folder])
 
-    def _for_each(self, names: Iterable[str], call: Callable[[str], Awaitable[T]]) -> dict[str, T]:
-        names, started = list(names), time.monotonic()
+    def _for_each(self, names: Iterable[str], call: Callable[[str], T]) -> dict[str, T]:
+        if _first_process() != os.getpid():
+            raise CacheError(
+                f"cannot use the remote {self.url} after a fork from a process that has used one; "
+                "precompile every model before forking"
+            )
+        started = time.monotonic()
         try:
-            results = _run_aside(self._gather(names, call))
+            self._store = self._store or self._open()
+            return _in_parallel(call, names, self.allowance)
         except (OSError, ValueError, self._obstore.exceptions.BaseError) as error:
             cause = _cause_of(error)
-        else:
-            return dict(zip(names, results, strict=True))
         finally:
             if self.allowance is not None:
                 self.allowance -= time.monotonic() - started
         # Raised out here, it does not keep the other error as its context.
         raise CacheError(f"cannot use the remote {self.url}: {cause}")
-
-    async def _gather(self, names: list[str], call: Callable[[str], Awaitable[T]]) -> list[T]:
-        turns = asyncio.Semaphore(_AT_ONCE)
-
-        async def in_turn(name: str) -> T:
-            async with turns:
-                return await call(name)
-
-        self._store = self._store or self._open()
-        return await asyncio.wait_for(asyncio.gather(*map(in_turn, names)), self.allowance)
 
     def _open(self) -> Any:
         stores = self._obstore.store
@@ -120,18 +115,39 @@ class Bucket:
         return stores.from_url(self.url, retry_config=_RETRIES)
 
 
-def _run_aside(work: Coroutine[None, None, T]) -> T:
-    """The caller's thread may have an event loop already. Ctrl-C does not wait for this one."""
-    outcome: Future[T] = Future()
+@cache
+def _first_process() -> int:
+    """obstore starts its threads once, and a forked child would wait for them in vain."""
+    return os.getpid()
 
-    def run() -> None:
-        try:
-            outcome.set_result(asyncio.run(work))
-        except BaseException as error:  # noqa: BLE001 - raised again in the calling thread
-            outcome.set_exception(error)
 
-    threading.Thread(target=run, name="shadercache-remote", daemon=True).start()
-    return outcome.result()
+def _in_parallel(
+    call: Callable[[str], T], names: Iterable[str], seconds: float | None
+) -> dict[str, T]:
+    """At the first failure or the deadline, calls that are under way are left to themselves.
+
+    An executor would wait for them at exit.
+    """
+    outcomes: dict[str, Future[T]] = {name: Future() for name in names}
+    queue = iter(list(outcomes.items()))
+
+    def serve() -> None:
+        for name, outcome in queue:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(call(name))
+                except BaseException as error:  # noqa: BLE001 - raised again in the calling thread
+                    outcome.set_exception(error)
+
+    try:
+        for _ in range(min(_AT_ONCE, len(outcomes))):
+            threading.Thread(target=serve, name="shadercache-remote", daemon=True).start()
+        for outcome in as_completed(outcomes.values(), seconds):
+            outcome.result()
+    finally:
+        for outcome in outcomes.values():
+            outcome.cancel()
+    return {name: outcome.result() for name, outcome in outcomes.items()}
 
 
 def _cause_of(error: Exception) -> str:

@@ -6,7 +6,6 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
-from pathlib import Path
 from typing import NamedTuple
 
 from obstore.exceptions import BaseError
@@ -15,6 +14,9 @@ from obstore.store import S3Store
 LOOPBACK = "127.0.0.1"
 WRITER = {"AWS_ACCESS_KEY_ID": "writer-id-7f3a", "AWS_SECRET_ACCESS_KEY": "writer-secret-91c2"}
 READER = {"AWS_ACCESS_KEY_ID": "reader-id-55d0", "AWS_SECRET_ACCESS_KEY": "reader-secret-0be4"}
+
+# Otherwise the first upload has seven volumes made, which takes a new server 10 seconds.
+_SETTINGS = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
 class Server(NamedTuple):
@@ -66,7 +68,7 @@ def running_s3(weed, folder):
     server = Server("shaders", ports["s3.port"])
     with (
         (folder / "log").open("wb") as log,
-        subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log) as process,
+        subprocess.Popen(command, cwd=folder, env=_SETTINGS, stdout=log, stderr=log) as process,
     ):
         try:
             deadline = time.monotonic() + 120
@@ -77,9 +79,6 @@ def running_s3(weed, folder):
             yield server
         finally:
             process.kill()
-            for part in ("master", "volume", "filer", "s3"):  # no option moves these
-                port = ports[f"{part}.port.grpc"]
-                Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 def _user(credentials, *actions):
@@ -100,7 +99,8 @@ def _is_ready(server, filer_port):
     try:
         filer.request("POST", f"/buckets/{server.bucket}/")
         filer.getresponse()
-        server.client().put("ready", b"1")
+        for _ in range(2):  # the first creates a volume, which may leave the server busy
+            server.client().put("ready", b"1")
     except (BaseError, OSError):
         return False
     finally:

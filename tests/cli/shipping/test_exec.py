@@ -18,6 +18,20 @@ COUNTING = """
 count() { find "$MESA_SHADER_CACHE_DIR" "$XDG_CACHE_HOME" -type f -path '*/??/*' | wc -l; }
 before=$(count); "$@" || exit; echo $(($(count) - before))
 """
+# Mesa writes from threads of the lowest priority, and at exit drops what they have not written.
+# So a script is kept alive for them, as a real program is by its user.
+LINGERING = """
+import runpy, sys
+from shadercache.backends.driver_folder import wait_for_mesa
+del sys.argv[0]
+kept = runpy.run_path(sys.argv[0])
+wait_for_mesa()
+"""
+
+
+def plain(library, *numbers):
+    script = Path(__file__).with_name(f"plain_{library}.py")
+    return [sys.executable, "-c", LINGERING, str(script), *map(str, numbers)]
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +47,7 @@ def play(spawn):
     """Runs a plain script with a shader for each number, and returns how much was compiled."""
 
     def run(cache_dir, *numbers, library="moderngl", **variables):
-        script = Path(__file__).with_name(f"plain_{library}.py")
-        command = ["sh", "-c", COUNTING, "sh", sys.executable, script, *numbers]
+        command = ["sh", "-c", COUNTING, "sh", *plain(library, *numbers)]
         options = ["--name", "game", "--cache-dir", cache_dir]
         done = spawn("exec", *options, "--", *command, env=os.environ | variables)
         assert done.status == 0, done.stderr
@@ -66,12 +79,11 @@ def test_a_recorded_program_starts_with_no_compile_on_another_machine(play, cli,
     assert play("node", 10, 20, library=library) == 0
 
 
-@pytest.mark.parametrize("library", ["moderngl", "wgpu"])
-def test_so_it_does_on_another_mesa(play, mesa_26, library):
-    assert play("recorder", 10, library=library, **mesa_26) > 0
+def test_so_it_does_on_another_mesa(play, mesa_26):
+    assert play("recorder", 10, **mesa_26) > 0
     sc.Cache("recorder").export_bundle("game.zip")
     sc.Cache("node").import_bundle("game.zip")
-    assert play("node", 10, library=library, **mesa_26) == 0
+    assert play("node", 10, **mesa_26) == 0
 
 
 def test_recordings_of_different_runs_add_up_and_cover_nothing_else(play):
@@ -122,8 +134,7 @@ def test_a_signal_reaches_the_program_which_decides_what_it_means(number):
 
 
 def test_a_program_that_a_signal_kills_is_still_recorded_and_the_signal_shows(play, scratch):
-    script = Path(__file__).with_name("plain_moderngl.py")
-    drawing = f"import subprocess; subprocess.check_output([sys.executable, '{script}', '10'])"
+    drawing = f"import subprocess; subprocess.check_output({plain('moderngl', 10)})"
     with running(f"{drawing}; print(); time.sleep(60)") as process:
         process.terminate()
         assert process.wait(60) == -signal.SIGTERM

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -102,10 +103,9 @@ def test_the_first_node_compiles_for_all_the_others(s3, start, backend, cli):
     assert cli("pull", "--json").json["devices"][0]["models"] == ["dense.onnx"]
 
 
-def test_nothing_is_uploaded_unless_writing_is_switched_on(objects, start):
-    node = start("node")
-    assert (node.warnings, names_in(objects)) == ([], [])
-    assert node.stats["compiled"] > 0
+def test_nothing_is_uploaded_unless_writing_is_switched_on(factory, objects, caplog):
+    assert sc.precompile(factory / "softmax.onnx", workers=1).compiled > 0
+    assert (caplog.records, names_in(objects)) == ([], [])
 
 
 def test_push_and_pull_sync_programs_and_no_weights(built, objects, cli, start):
@@ -132,16 +132,24 @@ def test_precompile_takes_from_the_remote_and_gives_to_it(built, objects, monkey
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        (READER | WRITING, "refused the credentials"),
+        (READER, "refused the credentials"),
         ({"AWS_SECRET_ACCESS_KEY": KEY}, "refused the credentials"),
         ({"SHADERCACHE_REMOTE": "s3://absent"}, "no such bucket"),
         ({"AWS_ALLOW_HTTP": "false"}, "AWS_ALLOW_HTTP=true"),
     ],
 )
-def test_a_remote_that_turns_us_away_costs_one_warning(s3, start, variables, message):
-    (warning,) = start("node", **variables).warnings
-    assert message in warning
-    assert not any(secret in warning for secret in SECRETS)
+def test_a_remote_that_turns_us_away_is_explained(built, s3, monkeypatch, variables, message):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(sc.CacheError, match=message) as raised:
+        built.push()
+    shown = "".join(traceback.format_exception(raised.value))
+    assert not any(secret in shown for secret in SECRETS)
+
+
+def test_an_upload_that_is_not_allowed_costs_one_warning(s3, start):
+    (warning,) = start("node", **READER, **WRITING).warnings
+    assert "refused the credentials" in warning
 
 
 @pytest.mark.slow
@@ -151,9 +159,8 @@ def test_a_remote_that_turns_us_away_costs_one_warning(s3, start, variables, mes
         (refusing, "refused the connection"),
         (lambda: serving(silent), "did not answer in time"),
         (lambda: serving(dripping), "did not answer in time"),
-        (lambda: serving(echoing), "answered with an error"),
     ],
-    ids=["unreachable", "silent", "dripping", "failing"],
+    ids=["unreachable", "silent", "dripping"],
 )
 def test_a_broken_remote_costs_one_warning_and_never_the_inference(start, remote, message):
     with remote() as port:
@@ -174,6 +181,8 @@ def test_a_remote_that_has_failed_is_not_asked_again_for_the_next_model(built, m
         assert sc.precompile("dense.onnx", workers=1).compiled > 0
     assert len(requests) == asked > 0
     assert len(caplog.records) == 1
+    assert "answered with an error" in caplog.text
+    assert not any(secret in caplog.text for secret in SECRETS)
 
 
 @pytest.mark.slow
@@ -181,6 +190,7 @@ def test_a_remote_that_has_failed_is_not_asked_again_for_the_next_model(built, m
     ("command", "remote"), [("push", refusing), ("pull", lambda: serving(silent))]
 )
 def test_syncing_with_a_dead_remote_is_an_error(built, cli, monkeypatch, command, remote):
+    monkeypatch.setattr("shadercache.cache.shipping.syncing._FIRST_ANSWER_SECONDS", 0.5)
     with remote() as port:
         for name, value in variables_for(port).items():
             monkeypatch.setenv(name, value)
@@ -254,19 +264,22 @@ def test_the_remote_can_be_used_from_inside_an_event_loop(built, folder):
     assert asyncio.run(serve()).new == len(built.programs())
 
 
-def test_a_forked_child_can_use_the_remote_after_its_parent(built, s3):
+def test_a_server_can_precompile_from_the_remote_and_then_fork(built, s3):
     built.push()
     script = """
 import logging, os, shadercache as sc
 logging.basicConfig()
 assert sc.precompile("softmax.onnx", workers=1).compiled == 0
 if not os.fork():
-    print(sc.load("dense.onnx").stats.compiled, flush=True)
+    for model in ("softmax.onnx", "dense.onnx"):
+        print(sc.load(model, workers=0).stats.compiled > 0, flush=True)
     os._exit(0)
 os.wait()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
-    assert (done.stdout, done.stderr) == (b"0\n", b"")
+    assert done.stdout.split() == [b"False", b"True"]
+    (warning,) = done.stderr.splitlines()
+    assert b"precompile every model before forking" in warning
 
 
 @pytest.mark.parametrize(
