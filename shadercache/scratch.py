@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -29,14 +29,19 @@ class Scratch:
             raise OSError(errno.ENOSPC, "no temporary folder has room")
         self.path = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{purpose}-", dir=parent))
         self._process = os.getpid()
-        self._mark = (self.path / _MARK).open("wb", buffering=0)
+        self._held = ExitStack()
         with suppress(OSError):  # an unmarked folder is never swept, and works all the same
-            while not try_lock(self._mark.fileno()):
+            mark = self._held.enter_context((self.path / _MARK).open("wb", buffering=0))
+            while not try_lock(mark.fileno()):
                 time.sleep(POLL_SECONDS)
-            self._mark.write(b"1")
+            mark.write(b"1")
+            # systemd removes old temporary files, but not from a folder that is locked.
+            folder = os.open(self.path, os.O_RDONLY)
+            self._held.callback(os.close, folder)
+            try_lock(folder)
 
     def close(self) -> None:
-        self._mark.close()
+        self._held.close()
         if os.getpid() == self._process:  # a forked child inherits the object, not the folder
             shutil.rmtree(self.path, ignore_errors=True)
 

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-import diskcache
-
 from shadercache.cache.folder import DATABASE_FILES, Place, unusable
 from shadercache.errors import CacheError
 from shadercache.locks import Lock
@@ -23,32 +21,6 @@ _LOCK_TIMEOUT_SECONDS = 10
 _GARBLED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 # These describe the machine. Any other error from SQLite describes the file.
 _CIRCUMSTANCES = ("BUSY", "CANTOPEN", "FULL", "IOERR", "LOCKED", "PERM", "PROTOCOL")
-
-
-class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
-    """Keeps each value in its row: it never unpickles, nor follows a file name that it finds."""
-
-    def get(self, key: object, raw: bool) -> str:
-        return key if isinstance(key, str) else ""
-
-    def store(self, value: bytes, read: bool, key: object = None) -> tuple[int, int, None, bytes]:
-        return 0, diskcache.core.MODE_RAW, None, value
-
-    def fetch(self, mode: int, filename: object, value: object, read: bool) -> bytes:
-        return value if isinstance(value, bytes) else b""
-
-    def remove(self, file_path: object) -> None:
-        """No value has a file."""
-
-
-class _Verbatim(str):
-    """A path in which diskcache, which expands `$NAME`, finds nothing to expand."""
-
-    def __str__(self) -> str:
-        return self
-
-    def __contains__(self, part: object) -> bool:
-        return False
 
 
 class Row(NamedTuple):
@@ -72,6 +44,7 @@ class Database:
         self._cache: Any = None
         self._reader: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._stuck: CacheError | None = None
 
     def get(self, key: str) -> bytes | None:
         rows = self._select("SELECT value FROM Cache WHERE key = ? AND raw = 1", key)
@@ -178,10 +151,17 @@ class Database:
         return []
 
     def _attempt(self, action: Callable[[Any], T], tries: int = 3) -> T:
+        from diskcache import Timeout
+
+        if self._stuck:
+            raise self._stuck
         self._follow()
         try:
             return action(self._open())
-        except (OSError, diskcache.Timeout, sqlite3.Error, *_GARBLED) as error:
+        except (TimeoutError, Timeout) as error:
+            self._stuck = unusable(self._place.path, error)  # or every write would wait as long
+            raise self._stuck from error
+        except (OSError, sqlite3.Error, *_GARBLED) as error:
             cleared = isinstance(error, FileNotFoundError) or self._inode != self._current_inode()
             if tries == 1 or not (cleared or self._is_damage(error)):
                 raise unusable(self._place.path, error) from error
@@ -203,22 +183,15 @@ class Database:
 
     def _open(self) -> Any:
         if self._cache is None:
+            from shadercache.cache.disk import open_cache
+
             self.close()
             self._place.create()
             with self._alone():
                 if self._current_inode() is None:
                     self._path.touch(0o644)
                 self._inode = self._current_inode()
-                self._cache = diskcache.Cache(
-                    _Verbatim(self._place.path),
-                    timeout=_LOCK_TIMEOUT_SECONDS,
-                    disk=_BytesOnly,
-                    # Its eviction would drop some of a model's programs and keep the rest.
-                    eviction_policy="none",
-                    cull_limit=0,
-                    # With a mapping, a file truncated by someone else is a SIGBUS.
-                    sqlite_mmap_size=0,
-                )
+                self._cache = open_cache(self._place.path, _LOCK_TIMEOUT_SECONDS)
         return self._cache
 
     def _open_to_read(self) -> sqlite3.Connection:
@@ -245,7 +218,7 @@ class Database:
             yield
 
     def _is_damage(self, error: Exception) -> bool:
-        if isinstance(error, OSError | diskcache.Timeout):
+        if isinstance(error, OSError):
             return False
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
         if code == "READONLY":  # a garbled header also reads as this

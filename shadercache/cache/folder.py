@@ -92,8 +92,9 @@ def resolve_folder(cache_dir: CacheDir) -> Path:
 
 def locate(folder: Path) -> Location:
     """It creates nothing."""
-    # A folder with the default name is taken for a user's own, and the weights in it for private.
-    common = Place(folder / _STORE, _PRIVATE if folder.name == "shadercache" else _READABLE)
+    # Weights may be secret. A folder that was chosen follows the umask, so that images work.
+    is_default = folder.name == "shadercache" and folder == _users_folder()
+    common = Place(folder / _STORE, _PRIVATE if is_default else _READABLE)
     if sys.platform == "win32":
         return Location(common)  # access lists decide there, and `stat` does not show them
     private = Place(folder / f"{_STORE}-user-{os.geteuid()}", _PRIVATE)

@@ -31,6 +31,8 @@ class Audit:
 def clear(cache_dir: CacheDir = None) -> Cleared:
     folder = resolve_folder(cache_dir)
     with _changeable(folder) as shelf:
+        if shelf.place.path.is_dir():
+            shelf.place.create()  # which empties a store that is not trusted
         size = _size(shelf)
         shelf.delete()
     sweep()

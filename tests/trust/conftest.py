@@ -8,8 +8,6 @@ import pytest
 import shadercache as sc
 from tests.trust.application import ROOT, write_model
 
-_LEFT_OUT = pytest.StashKey[list[str]]()
-
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch):
@@ -50,22 +48,3 @@ def _filled_once(tmp_path_factory):
 def filled(here, _filled_once):
     """The cache, with the small model in it."""
     return shutil.copytree(_filled_once, here / "cache")
-
-
-@pytest.fixture
-def users():
-    """Two ordinary users with no account, whom only root can become."""
-    return 54321, 54322
-
-
-def pytest_collection_modifyitems(config, items):
-    left_out = [item for item in items if "users" in item.fixturenames and os.geteuid()]
-    config.hook.pytest_deselected(items=left_out)
-    config.stash[_LEFT_OUT] = [item.nodeid for item in left_out]
-    items[:] = [item for item in items if item not in left_out]
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    if left_out := config.stash.get(_LEFT_OUT, []):
-        terminalreporter.section("left out, because only root can become another user")
-        terminalreporter.line("\n".join(left_out))

@@ -46,6 +46,12 @@ def test_with_no_temporary_folder_a_start_is_still_warm(filled, small):
     assert start(small, before="import tempfile; tempfile.tempdir = '/nonexistent'").is_warm
 
 
+def test_with_no_room_for_the_drivers_files_the_model_still_runs(filled, small):
+    nowhere = "from shadercache import scratch; scratch._parents = list"
+    assert start(small, workers=1, before=nowhere).compiled == 2
+    assert start(small).is_warm
+
+
 def test_a_home_that_cannot_be_written_costs_one_warning(small):
     variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": small}
     (warning,) = start(small, variables=variables).warnings
@@ -134,6 +140,8 @@ def test_a_generous_umask_opens_nothing_to_others(here, small):
     assert start(small).is_warm
 
 
-def test_the_default_folder_is_private(here, small):
-    start(small, variables={"SHADERCACHE_DIR": None})
-    assert stat.S_IMODE((here / "home/shadercache/store-v1").stat().st_mode) == 0o700
+@pytest.mark.parametrize(("parent", "mode"), [("home", 0o700), ("opt", 0o755)])
+def test_only_the_default_folder_is_closed_to_readers(here, small, parent, mode):
+    folder = here / parent / "shadercache"
+    start(small, before="os.umask(0o022)", variables={"SHADERCACHE_DIR": folder})
+    assert stat.S_IMODE((folder / "store-v1").stat().st_mode) == mode

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -142,6 +143,15 @@ def test_loads_are_right_while_the_cache_is_emptied_without_pause(filled, small)
     assert [finish(process).programs for process in processes] == [2, 2]
     start(small)
     assert start(small).is_warm
+
+
+def test_a_database_that_is_kept_locked_still_serves_hits(filled, small, large):
+    impatient = "from shadercache.cache import database; database._LOCK_TIMEOUT_SECONDS = 0.2"
+    with closing(sqlite3.connect(next(filled.rglob("cache.db")))) as database:
+        database.execute("BEGIN IMMEDIATE")
+        assert start(small, before=impatient) == (2, 0, [])
+        outcome = start(large, before=impatient)
+    assert (outcome.compiled, "locked" in outcome.warnings[0]) == (outcome.programs - 2, True)
 
 
 def test_a_claim_excludes_others_until_it_is_released(here):
