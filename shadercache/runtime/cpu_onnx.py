@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
+_NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
+    f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
+}
 
 _importing = threading.Lock()
 
@@ -137,10 +140,10 @@ def dtype_named(element: str) -> DType:
 
 def _tensor_info(value: Any) -> TensorInfo:
     element = value.type.removeprefix("tensor(").removesuffix(")")
-    try:
-        dtype = dtype_named(element)
-    except TypeError:
-        raise UnsupportedModelError(f"{value.name!r} is a {value.type}, not an array") from None
+    if element not in _NUMPY_HAS:
+        raise UnsupportedModelError(
+            f"{value.name!r} is a {value.type}, which NumPy has no type for"
+        )
     # It reports a scalar and an unknown rank alike, and checks the rank itself.
     shape = tuple(None if isinstance(axis, int) and axis < 0 else axis for axis in value.shape)
-    return TensorInfo(value.name, dtype, shape or None)
+    return TensorInfo(value.name, dtype_named(element), shape or None)

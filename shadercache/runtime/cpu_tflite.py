@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError
 from shadercache.extras import import_extra
 from shadercache.graph import Array, TensorInfo
+from shadercache.graph.tflite_names import distinct_names
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.resources import usable_cores
 
@@ -25,21 +26,22 @@ class LiteRtEngine(Engine):
         super().__init__()
         version = import_extra("ai_edge_litert", "cpu").__version__
         interpreter = import_extra("ai_edge_litert.interpreter", "cpu").Interpreter
-        given = (
+        file = (
             {"model_path": str(source)} if isinstance(source, Path) else {"model_content": source}
         )
         try:
-            self._interpreter = interpreter(**given, num_threads=usable_cores())
+            self._interpreter = interpreter(**file, num_threads=usable_cores())
             self._interpreter.allocate_tensors()
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"LiteRT cannot load {name!r}: {error}") from error
         self.name, self.source = name, source
         self.device = Device("cpu", "XNNPACK", f"LiteRT {version}", software=True)
-        self._taken = self._interpreter.get_input_details()
-        self._given = self._interpreter.get_output_details()
-        self.inputs = tuple(map(_tensor_info, self._taken))
-        self.outputs = tuple(map(_tensor_info, self._given))
-        self._shapes = [tuple(each["shape"]) for each in self._taken]
+        taken = self._interpreter.get_input_details()
+        given = self._interpreter.get_output_details()
+        names = distinct_names((each["index"], each["name"]) for each in (*taken, *given))
+        self._taken, self._given = _by_index(taken, names), _by_index(given, names)
+        self.inputs, self.outputs = tuple(self._taken.values()), tuple(self._given.values())
+        self._shapes = [tuple(each["shape"]) for each in taken]
 
     def explain(self) -> Explanation:
         from shadercache.planner.explaining import explain_model
@@ -53,7 +55,7 @@ class LiteRtEngine(Engine):
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         interpreter = self._interpreter
-        pairs = [(each["index"], arrays[each["name"]]) for each in self._taken]
+        pairs = [(index, arrays[info.name]) for index, info in self._taken.items()]
         try:
             if (shapes := [x.shape for _, x in pairs]) != self._shapes:
                 self._shapes = []
@@ -66,12 +68,20 @@ class LiteRtEngine(Engine):
             interpreter.invoke()
         except (RuntimeError, ValueError) as error:
             raise InputError(f"LiteRT cannot run {self.name!r}: {error}") from error
-        return {each["name"]: interpreter.get_tensor(each["index"]) for each in self._given}
+        return {info.name: interpreter.get_tensor(index) for index, info in self._given.items()}
 
     def _release(self) -> None:
         del self._interpreter
 
 
-def _tensor_info(details: Mapping[str, Any]) -> TensorInfo:
-    shape = tuple(None if axis < 0 else int(axis) for axis in details["shape_signature"])
-    return TensorInfo(details["name"], np.dtype(details["dtype"]), shape)
+def _by_index(
+    tensors: Iterable[Mapping[str, Any]], names: Mapping[int, str]
+) -> dict[int, TensorInfo]:
+    return {
+        each["index"]: TensorInfo(
+            names[each["index"]],
+            np.dtype(each["dtype"]),
+            tuple(None if axis < 0 else int(axis) for axis in each["shape_signature"]),
+        )
+        for each in tensors
+    }

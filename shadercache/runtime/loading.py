@@ -43,7 +43,7 @@ def load(
             unusable, the model still loads, with a warning.
         workers: The most processes to compile in. With 0, this process compiles.
         progress: Whether to show a bar while compiling, if stderr is a terminal. A function is
-            called instead, on the thread that loads; it must not wait for the model.
+            called instead, on the thread that loads; it may use the model only once it is ready.
         on_miss: With "error", raise `CacheMissError` rather than compile.
         wait: With False, return at once and load in the background. By default it waits for the
             fallback if there is one, and otherwise for the GPU.

@@ -7,7 +7,6 @@ import os
 import threading
 import weakref
 from collections.abc import Generator
-from concurrent.futures import wait
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
@@ -51,7 +50,7 @@ class Model:
         Raises why loading failed, unless the fallback covers that.
         """
         self._refuse_fork()
-        if wait([self._wanted.future], timeout).done:
+        if self._wanted.wait(timeout):
             self._engine()
         return self.ready
 
@@ -152,14 +151,14 @@ class Model:
 
     def _engine(self) -> Engine:
         self._refuse_fork()
-        future = self._wanted.future
+        wanted = self._wanted
         if self._fallback is None:
-            return future.result()
-        standby = self._fallback.future.result()
-        if not future.done() or (self._wanted.is_closed and future.exception()):
+            return wanted.result()
+        standby = self._fallback.result()
+        if not wanted.engine and (not wanted.future.done() or wanted.is_closed):
             return standby
         try:
-            engine = future.result()
+            engine = wanted.result()
         except ShaderCacheError as error:
             problem = str(error)
         else:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shadercache.errors import ShaderCacheError
@@ -32,28 +32,49 @@ class Opening:
         self.future.set_running_or_notify_cancel()  # A cancelled `await` must not cancel it.
         self._lock = threading.RLock()
         self._interrupts: list[Callable[[], None]] = []
+        self._thread: threading.Thread | None = None
         self.is_closed = False
+        self.engine: Engine | None = None
+        """Set just before "ready" is reported, so that whoever hears that can run it."""
 
-    @property
-    def engine(self) -> Engine | None:
-        """Without waiting."""
-        future = self.future
-        return future.result() if future.done() and not future.exception() else None
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether there is an outcome."""
+        if threading.current_thread() is not self._thread:
+            return bool(wait([self.future], timeout).done)
+        if self.engine is None and timeout is None:
+            raise ShaderCacheError(
+                "the `progress` function used the model before it was ready, and would wait for "
+                'its own thread for ever; use it only at the stage "ready"'
+            )
+        return self.engine is not None
+
+    def result(self) -> Engine:
+        if engine := self.engine:
+            return engine
+        self.wait()
+        return self.future.result()
 
     def carry_out(self, open_engine: Callable[[Opening], Engine]) -> None:
         """Open the engine on this thread, and keep the outcome, unless `close` comes first."""
+        self._thread = threading.current_thread()
         try:
-            with ExitStack() as unless_wanted:
-                self.report("reading")
-                engine = open_engine(self)
-                unless_wanted.callback(engine.close)
-                self.report("ready", len(engine.programs), len(engine.programs))
-                with self._lock:
-                    if not self.is_closed:
-                        self.future.set_result(engine)
-                        unless_wanted.pop_all()
-        except Exception as error:  # noqa: BLE001 - raised again by whoever waits
+            self.report("reading")
+            engine = self.engine = open_engine(self)
+            self.report("ready", len(engine.programs), len(engine.programs))
+            with self._lock:
+                self._require_open()
+                self.future.set_result(engine)
+        except BaseException as error:  # noqa: BLE001 - raised again by whoever waits
+            unwanted, self.engine = self.engine, None
             self._fail(error)
+            if unwanted:
+                unwanted.close()
+        finally:
+            self._thread = None
+
+    def _require_open(self) -> None:
+        if self.is_closed:
+            raise _closed_error()
 
     def _fail(self, error: BaseException) -> None:
         with self._lock:
@@ -62,8 +83,7 @@ class Opening:
 
     def report(self, stage: Stage, done: int = 0, total: int = 0) -> None:
         """Tell the caller how far loading is. This is also where a `close` takes effect."""
-        if self.is_closed:
-            raise _closed_error()
+        self._require_open()
         if self._on_progress:
             self._on_progress(Progress(stage, done, total))
 
@@ -71,8 +91,7 @@ class Opening:
     def interrupting(self, interrupt: Callable[[], None]) -> Iterator[None]:
         """Within this block, `close` calls `interrupt`."""
         with self._lock:
-            if self.is_closed:
-                raise _closed_error()
+            self._require_open()
             self._interrupts.append(interrupt)
         try:
             yield

@@ -227,3 +227,30 @@ def _load_as_a_guest(backend, folder, on_miss):
 def test_the_cache_fills_and_hits_inside_a_host_that_opened_the_same_api(backend, tmp_path):
     assert fresh(_load_as_a_guest, backend, tmp_path, "compile") == [EXPECTED, 2, "host"]
     assert fresh(_load_as_a_guest, backend, tmp_path, "error") == [EXPECTED, 0, "host"]
+
+
+def test_progress_can_run_the_model_when_it_says_ready(backend):
+    gate, seen = Gate("reading"), []
+
+    def on_progress(progress):
+        gate(progress)
+        if progress.stage == "ready":
+            seen.extend([model.ready, model.wait(), model.run(X)["y0"].tolist()])
+
+    with sc.load(doubling(), backend=backend, wait=False, progress=on_progress) as model:
+        gate.opened.set()
+        assert model.wait(60)
+    assert seen == [True, True, EXPECTED]
+
+
+def test_progress_that_waits_for_its_own_load_fails_it_instead_of_hanging():
+    gate = Gate("reading")
+    with sc.load(doubling(), wait=False, progress=lambda p: (gate(p), model.inputs)) as model:
+        gate.opened.set()
+        with pytest.raises(sc.ShaderCacheError, match="before it was ready"):
+            model.wait(60)
+
+
+def test_progress_that_exits_ends_the_load():
+    with sc.load(doubling(), wait=False, progress=sys.exit) as model, pytest.raises(SystemExit):
+        model.wait(60)

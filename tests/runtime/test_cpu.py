@@ -3,12 +3,14 @@
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 import shadercache as sc
 from bench.models import mismatches
 from bench.models.inputs import astronaut
 from tests.operators.building import Input, op, typed_model
+from tests.tflite.files import Network, floats
 from tests.tflite.mediapipe import fetch
 
 
@@ -56,3 +58,25 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 def test_it_has_nothing_to_precompile():
     with pytest.raises(sc.DeviceError, match="no shaders"):
         sc.precompile(typed_model(op.Relu(Input(np.zeros(1, "f")))), backend="cpu")
+
+
+def test_tflite_names_that_repeat_or_are_missing_are_those_of_a_gpu(backend):
+    n = Network()
+    a, b = n.input(floats(3), "x"), n.input(floats(3), "x")
+    y, z = n("SUB", a, b), n("MUL", a, b)
+    n[y].name = n[z].name = ""
+    source, feed = n.packed(y, z, y), {"x": [5, 6, 7], "x_1": [1, 2, 4]}
+    outputs = sc.load(source, backend="cpu").run(feed)
+    assert {name: y.tolist() for name, y in outputs.items()} == {
+        "tensor_2": [4, 4, 3],
+        "tensor_3": [5, 12, 28],
+    }
+    assert sc.verify(source, feed, backend=backend, workers=0).matches
+
+
+def test_a_type_that_numpy_lacks_is_refused_when_loading():
+    source = typed_model(op.Identity(Input(np.zeros(1, "f"))))
+    for value in (*source.graph.input, *source.graph.output):
+        value.type.tensor_type.elem_type = onnx.TensorProto.BFLOAT16
+    with pytest.raises(sc.UnsupportedModelError, match="bfloat16"):
+        sc.load(source, backend="cpu")

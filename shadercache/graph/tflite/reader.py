@@ -17,6 +17,7 @@ from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
 from shadercache.graph.tflite.file import File, Operator
 from shadercache.graph.tflite.tensors import Tensor, enum_names
+from shadercache.graph.tflite_names import distinct_names
 
 _ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
 _UNBOUNDED = (-math.inf, math.inf)
@@ -47,7 +48,9 @@ def computed_values(content: bytes) -> list[Value]:
 class _Reader:
     def __init__(self, file: File) -> None:
         self._file = file
-        self._names = _distinct_names([*file.inputs, *file.outputs])
+        ends = (*file.inputs, *file.outputs)
+        names = distinct_names((tensor.index, tensor.name) for tensor in ends)
+        self._names = {tensor: names[tensor.index] for tensor in ends}
         self._g = Builder(self._names.values())
         self._values: dict[Tensor, Value] = {}
         self.computed: list[Value] = []
@@ -162,16 +165,3 @@ class _Reader:
         if value.tensor in self._values:
             raise ValueError(f"it defines the tensor {value.tensor.name!r} twice")
         self._values[value.tensor] = value
-
-
-def _distinct_names(tensors: Sequence[Tensor]) -> dict[Tensor, str]:
-    """TFLite goes by index, so names may repeat or be missing. Those get the index added."""
-    names: dict[Tensor, str] = {}
-    taken = {""}
-    for tensor in dict.fromkeys(tensors):
-        name = tensor.name
-        while name in taken:
-            name = f"{name or 'tensor'}_{tensor.index}"
-        names[tensor] = name
-        taken.add(name)
-    return names

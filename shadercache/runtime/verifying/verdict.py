@@ -8,21 +8,19 @@ from functools import partial
 from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir
 from shadercache.device import Device
-from shadercache.errors import DeviceError, ShaderCacheError, UnsupportedModelError
+from shadercache.errors import DeviceError, ShaderCacheError
 from shadercache.graph import Array, Graph, ModelSource, TensorInfo, read_model
 from shadercache.graph.onnx_tensors import code_of
 from shadercache.graph.origins import origins_of
 from shadercache.graph.reading import is_tflite, locate
 from shadercache.planner.elements import HALF
 from shadercache.planner.preparing import prepare
-from shadercache.runtime.cpu import open_cpu
-from shadercache.runtime.engine import Engine
 from shadercache.runtime.inputs import Inputs, checked_inputs
 from shadercache.runtime.loading import load
 from shadercache.runtime.seeded import seeded_inputs
 from shadercache.runtime.verifying.comparing import Comparison, compare, is_nearly_constant
 from shadercache.runtime.verifying.locating import Divergence, locate_divergence
-from shadercache.runtime.verifying.witnesses import witness_for
+from shadercache.runtime.verifying.witnesses import run_on_cpu, witness_for
 
 # The CPU rounds a half or a quantised value after every node, and a GPU only where it must.
 _FLOAT_TOLERANCE, _HALF_TOLERANCE, _QUANTISED_TOLERANCE = 1e-3, 1e-2, 1e-1
@@ -91,16 +89,7 @@ def verify(
     tolerance = _default_tolerance(graph, quantised) if tolerance is None else tolerance
     judge = partial(compare, tolerance=tolerance, quantised=quantised)
 
-    cpu = open_cpu(model)
-    try:
-        if _names(cpu) != _names(graph):
-            raise UnsupportedModelError(
-                f"the CPU cannot tell the inputs and outputs of {graph.name!r} apart; "
-                "give each a name of its own"
-            )
-        reference = cpu.run(arrays)
-    finally:
-        cpu.close()
+    reference = run_on_cpu(model, arrays)
     with load(
         model,
         backend=backend,
@@ -127,17 +116,13 @@ def verify(
         graph.name,
         graph.digest,
         actual.device,
-        cpu.device,
+        reference.device,
         tolerance,
         tuple(TensorInfo(name, x.dtype, x.shape) for name, x in arrays.items()),
         outputs,
         divergence,
         tuple(warnings),
     )
-
-
-def _names(model: Engine | Graph) -> set[str]:
-    return {tensor.name for tensor in (*model.inputs, *model.outputs)}
 
 
 def _has_stored_integers(model: ModelSource) -> bool:

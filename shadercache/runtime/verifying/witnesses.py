@@ -1,8 +1,8 @@
 """The CPU's values for what a model computes on the way, under the names of our own graph."""
 
 import struct
-from collections import Counter
 from collections.abc import Mapping, Sequence, Set
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +10,7 @@ from typing import Protocol
 from shadercache.graph import Array, ModelSource
 from shadercache.graph.reading import is_tflite, locate
 from shadercache.runtime.cpu import open_cpu
+from shadercache.runtime.engine import Outputs
 
 # Where a subgraph's table of fields has its outputs.
 _OUTPUTS_FIELD = 8
@@ -30,12 +31,9 @@ def witness_for(model: ModelSource) -> Witness:
     return _Onnx(source)
 
 
-def run_on_cpu(model: ModelSource, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-    engine = open_cpu(model)
-    try:
+def run_on_cpu(model: ModelSource, inputs: Mapping[str, Array]) -> Outputs:
+    with closing(open_cpu(model)) as engine:
         return engine.run(inputs)
-    finally:
-        engine.close()
 
 
 class _Onnx:
@@ -58,18 +56,14 @@ class _TfLite:
         from shadercache.graph.tflite.reader import computed_values
 
         self._content = content
-        computed = computed_values(content)
-        # LiteRT's results come back by name, which a file need not keep distinct.
-        uses = Counter(value.tensor.name for value in computed)
-        self._values = {x.name: x for x in reversed(computed) if uses[x.tensor.name] == 1}
+        self._values = {value.name: value for value in reversed(computed_values(content))}
         self.names = self._values.keys()
 
     def values(self, names: Sequence[str], inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         wanted = [self._values[name] for name in names]
         stored = run_on_cpu(self._with_outputs([x.tensor.index for x in wanted]), inputs)
         results = {}
-        for value in wanted:
-            y = stored[value.tensor.name]
+        for value, y in zip(wanted, stored.values(), strict=True):
             if quantisation := value.tensor.quantisation:
                 y = (y.astype("f") - quantisation.zero_point.item()) * quantisation.scale.item()
             results[value.name] = y.transpose(value.order) if value.order else y
