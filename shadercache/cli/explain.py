@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadercache.cli.formats import format_count, format_table
+from shadercache.cli.formats import format_count, format_node, format_table
 from shadercache.cli.options import Json
 from shadercache.cli.output import print_json, print_lines
 
@@ -41,7 +41,7 @@ def explain(
 
 
 def _table(explanation: "Explanation") -> Iterator[str]:
-    rows = [(node.name, node.op, _served_by(node)) for node in explanation.nodes]
+    rows = [(format_node(node.name), node.op, _served_by(node)) for node in explanation.nodes]
     if rows:
         yield from format_table(("Node", "Operator", "Served by"), rows, left=3)
         yield ""

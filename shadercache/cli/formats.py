@@ -82,6 +82,12 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
 
 
+def format_node(name: str) -> str:
+    """A TFLite converter joins the names of all that it fused, which can fill several lines."""
+    first, _, others = name.partition(";")
+    return f"{first};..." if first and others else name
+
+
 def format_shape(shape: Iterable[int | str | None]) -> str:
     """As `--shape` takes it."""
     return ",".join("?" if axis is None else str(axis) for axis in shape)

@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -61,6 +62,26 @@ class InputOptions:
         if unsettled := [info for info in random if info.name not in arrays]:
             raise InputError(_ask_for_shapes(unsettled, axes))
         return checked_inputs(arrays, inputs)
+
+    @contextmanager
+    def guessing(self) -> Iterator[Callable[[Sequence[TensorInfo]], dict[str, Array]]]:
+        """Gives `arrays_for` with guesses, and owns up to them if the model then refuses."""
+        arrays: dict[str, Array] = {}
+
+        def guess(inputs: Sequence[TensorInfo]) -> dict[str, Array]:
+            arrays.update(self.arrays_for(inputs, guess=True))
+            return arrays
+
+        try:
+            yield guess
+        except InputError as error:
+            if len(arrays) <= len(self.arrays):
+                raise
+            shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
+            raise InputError(
+                f"{error}\nThe inputs were {shapes}\n"
+                "Some were made up, and may not suit the model; use --shape or --input."
+            ) from error
 
     def _chosen_axes(self, inputs: Sequence[TensorInfo]) -> dict[str, int]:
         axes = {axis for info in inputs for axis in info.shape or ()} - set(_names(inputs))

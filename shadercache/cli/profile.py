@@ -13,6 +13,7 @@ from shadercache.cli.formats import (
     format_bar,
     format_count,
     format_device,
+    format_node,
     format_seconds,
     format_shape,
     format_table,
@@ -52,8 +53,8 @@ def profile(
 
     wanted = InputOptions.parse(input_files or [], shapes or [])
     loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
-    with loaded:
-        measured = loaded.profile(wanted.arrays_for(loaded.inputs, guess=True))
+    with loaded, wanted.guessing() as guess:
+        measured = loaded.profile(guess(loaded.inputs))
     if trace:
         save_trace(trace, measured.spans, measured.kernels)
     if json:
@@ -66,7 +67,7 @@ def _kernels(measured: "sc.Profile", top: int) -> Iterator[str]:
     kernels = sorted(measured.kernels, key=lambda kernel: -(kernel.time_ms or 0))
     rows = [
         (
-            " ".join(["+".join(kernel.ops), *kernel.nodes[:1]]),
+            " ".join(["+".join(kernel.ops), *map(format_node, kernel.nodes[:1])]),
             kernel.program.removesuffix("ExecutionProvider"),
             " ".join(format_shape(y.shape or ()) or "scalar" for y in kernel.outputs[:1]),
             *_cost(kernel.time_ms, kernels[0].time_ms, measured.kernel_ms),

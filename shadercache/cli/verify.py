@@ -4,7 +4,6 @@ import math
 import platform
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,15 +42,16 @@ def verify(
     from shadercache.cli.inputs import InputOptions
 
     wanted = InputOptions.parse(input_files or [], shapes or [])
-    result = sc.verify(
-        model,
-        partial(wanted.arrays_for, guess=True),
-        backend=backend,
-        device=device,
-        cache_dir=cache_dir,
-        workers=workers,
-        tolerance=tolerance,
-    )
+    with wanted.guessing() as guess:
+        result = sc.verify(
+            model,
+            guess,
+            backend=backend,
+            device=device,
+            cache_dir=cache_dir,
+            workers=workers,
+            tolerance=tolerance,
+        )
     if json:
         print_json(_as_json(result))
     else:

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import NamedTuple
 
+import numpy as np
+
 from shadercache.errors import CompileError
 from shadercache.programs.kernel import Constant, Kernel, Tuning
 from shadercache.programs.wgsl import RESERVED, Token, declarations_of, error_at
@@ -127,8 +129,8 @@ def _element(name: str, type: object, allowed: Mapping[str, Element]) -> Element
 
 
 def _constant(name: str, value: object) -> Constant:
-    if isinstance(value, bool):
-        return value
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
     if isinstance(value, Integral):
         if -(2**31) <= int(value) < 2**31:
             return int(value)
@@ -151,6 +153,8 @@ def _check_body(text: str, declarations: Sequence[Sequence[Token]]) -> None:
                 problem = f"'@{word}' is generated; write `fn run`, and list arrays as arguments"
             elif word == "arrayLength":
                 problem = "'arrayLength' counts padding; use `params.NAME_size`"
+            elif word == "f16":
+                problem = "neither backend has 'f16'; use f32, or pack2x16float to store halves"
             elif word.startswith("sc_") or (before is tokens[0] and _redeclares(before, word)):
                 problem = f"shadercache uses the name '{word}' itself"
             else:

@@ -4,9 +4,11 @@ OpenGL gives none. wgpu leaves workgroup memory as it finds it, and zeroes a var
 declared in a loop only for the first turn.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from shadercache.programs.wgsl import Token
+
+_ANGLES = {"<": 1, ">": -1, ">>": -2}
 
 
 def with_zeros(text: str, declarations: Sequence[Sequence[Token]]) -> str:
@@ -14,11 +16,13 @@ def with_zeros(text: str, declarations: Sequence[Sequence[Token]]) -> str:
     for tokens in reversed(declarations):
         for end, type in reversed(list(_bare_variables(tokens))):
             text = f"{text[:end]} = {type}(){text[end:]}"
+    texts = [[token.text for token in tokens] for tokens in declarations]
+    named = {words[1]: words for words in texts if words[0] in ("alias", "struct")}
     statements = []
-    for tokens in declarations:
-        match [token.text for token in tokens]:
-            case ["var", "<", "workgroup", ">", name, ":", *words, ";"]:
-                statements.append(_clearing(name, " ".join(words)))
+    for words in texts:
+        match words:
+            case ["var", "<", "workgroup", ">", name, ":", *type_words, ";"]:
+                statements.append(_clearing(name, " ".join(type_words), named))
     barrier = ["workgroupBarrier();"] if statements else []
     return "\n".join([text, "fn sc_clear(sc_lane: i32) {", *statements, *barrier, "}"])
 
@@ -34,21 +38,43 @@ def _bare_variables(tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
                 yield tokens[stop - 1].end, declared.partition(":")[2].strip()
 
 
-def _clearing(place: str, type: str, depth: int = 0) -> str:
-    """The lanes share the outermost axis of an array, and lane 0 clears anything else."""
-    if not type.startswith("array <"):
-        zeroing = f"atomicStore(&{place}, 0);" if type.startswith("atomic <") else ""
-        zeroing = zeroing or f"{place} = {type}();"
-        return zeroing if depth else f"if sc_lane == 0 {{ {zeroing} }}"
-    element, length = _element_and_length(type.removeprefix("array <").removesuffix(">"))
-    index, first, step = f"sc_{depth}", *(("0", "1") if depth else ("sc_lane", "LANES"))
-    inner = _clearing(f"{place}[{index}]", element, depth + 1)
-    return f"for (var {index} = {first}; {index} < i32({length}); {index} += {step}) {{ {inner} }}"
+def _clearing(place: str, type: str, named: Mapping[str, Sequence[str]], depth: int = 0) -> str:
+    """The lanes share the outermost axis of an array, and lane 0 clears anything else.
+
+    It goes part by part, since a type that holds an atomic has no zero value.
+    """
+    # Without its own name, a type that contains itself ends here, and the compiler reports it.
+    others = {name: words for name, words in named.items() if name != type}
+    match named.get(type):
+        case ["alias", _, "=", *words, ";"]:
+            return _clearing(place, " ".join(words), others, depth)
+        case ["struct", _, "{", *words, "}"]:
+            members = (member.partition(":") for member in _items(" ".join(words)))
+            return " ".join(
+                _clearing(f"{place}.{name.split()[-1]}", member_type.strip(), others, depth)
+                for name, _, member_type in members
+                if name
+            )
+    match _items(type.removeprefix("array <").removesuffix(">")):
+        case [element, length] if type.startswith("array <"):
+            index, first, step = f"sc_{depth}", *(("0", "1") if depth else ("sc_lane", "LANES"))
+            header = f"var {index} = {first}; {index} < i32({length}); {index} += {step}"
+            inner = _clearing(f"{place}[{index}]", element, named, depth + 1)
+            return f"for ({header}) {{ {inner} }}"
+    zeroing = (
+        f"atomicStore(&{place}, 0);" if type.startswith("atomic <") else f"{place} = {type}();"
+    )
+    return zeroing if depth else f"if sc_lane == 0 {{ {zeroing} }}"
 
 
-def _element_and_length(arguments: str) -> tuple[str, str]:
-    for position, letter in enumerate(arguments):
-        element = arguments[:position]
-        if letter == "," and element.count("<") == element.count(">"):
-            return element.strip(), arguments[position + 1 :].strip(" ,")
-    return arguments, ""
+def _items(listed: str) -> list[str]:
+    """What the commas outside all brackets separate. Within round ones, `>>` is a shift."""
+    items, rounds, angles = [""], 0, 0
+    for word in listed.split():
+        rounds += (word == "(") - (word == ")")
+        angles += 0 if rounds else _ANGLES.get(word, 0)
+        if word == "," and not rounds and not angles:
+            items.append("")
+        else:
+            items[-1] += f" {word}"
+    return [item.strip() for item in items if item]

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,7 +46,15 @@ class DeviceArray:
         """Upload `values` to the `device` of a model or a kernel. float64 becomes float32."""
         if not isinstance(device, Device):
             raise TypeError(f"device must be the `device` of a model or a kernel, not {device!r}")
-        array = np.asarray(values)
+        if device.backend == "cpu":
+            raise InputError(
+                "a DeviceArray cannot be on the CPU; if that is a model's fallback, take its "
+                "`device` only once it is `ready`"
+            )
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise InputError(f"the values are not an array: {error}") from error
         dtype = array.dtype.newbyteorder("=")
         dtype = FLOAT if dtype.kind == "f" and dtype != HALF else dtype
         if dtype not in ALL_TYPES | {HALF}:
@@ -63,6 +71,10 @@ class DeviceArray:
         return self._dtype
 
     @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
     def size(self) -> int:
         return math.prod(self._shape)
 
@@ -76,9 +88,9 @@ class DeviceArray:
         (content,) = backend.run(backend.record([]), [], reads)
         return from_words(content, self._dtype, self._shape)
 
-    def reshape(self, shape: tuple[int, ...]) -> "DeviceArray":
-        """The same memory in another shape, of which one axis may be -1."""
-        return _view(self._memory, self._dtype, stand_in(self).reshape(shape).shape)
+    def reshape(self, *shape: Any) -> "DeviceArray":
+        """The same memory in another shape, which is given as NumPy takes it."""
+        return _view(self._memory, self._dtype, stand_in(self).reshape(*shape).shape)
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise TypeError("a DeviceArray leaves its device only when asked; call its numpy()")

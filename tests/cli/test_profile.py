@@ -6,11 +6,14 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 from tests.cli.test_names import HOSTILE, SPELT_OUT
+from tests.operators.building import Input, op, typed_model
 from tests.profiling.networks import parsed, residual_block, tflite_file
+from tests.tflite.files import Network, floats
 
 
 @pytest.fixture
@@ -113,3 +116,22 @@ def test_a_nodes_name_stays_text(cli, command):
     _, stdout, stderr = cli(*command.split(), "net.onnx")
     assert SPELT_OUT in stdout
     assert (stdout + stderr).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("command", ["profile", "verify"])
+def test_made_up_inputs_that_do_not_suit_the_model_are_owned_up_to(cli, command):
+    x = Input(np.zeros((1, 3), "f"), "x", ("batch", "length"))
+    onnx.save(typed_model(op.Add(x, [1.0, 2.0, 3.0])), "sum.onnx")
+    status, _, stderr = cli(command, "sum.onnx", "--workers=0")
+    assert status
+    assert "The inputs were x (1, 64)" in stderr
+    assert cli(command, "sum.onnx", "--workers=0", "--shape=length=3").status == 0
+
+
+@pytest.mark.parametrize("arguments", [["explain"], ["profile", "--backend=cpu"]])
+def test_the_joined_names_of_a_tflite_converter_are_cut_short(cli, arguments):
+    n = Network()
+    y = n("TANH", n.input(floats(3), "x"))
+    n[y].name = ";".join(["network/layer/Tanh"] * 20)
+    Path("net.tflite").write_bytes(n.finish(y))
+    assert "network/layer/Tanh;... " in cli(*arguments, "net.tflite").stdout

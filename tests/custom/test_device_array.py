@@ -155,3 +155,17 @@ def test_a_wrong_type_or_shape_is_refused(add, appending):
 def test_it_is_never_read_back_by_accident(add, leak):
     with pytest.raises(TypeError, match=r"call its numpy\(\)"):
         leak(sc.DeviceArray(X, add.device))
+
+
+def test_it_is_reshaped_as_a_numpy_array_is(add):
+    array = sc.DeviceArray(X, add.device)
+    for shape in ((3, -1), ([3, 2],), ((1, 1, 6),), (-1,)):
+        assert array.reshape(*shape).ndim == X.reshape(*shape).ndim
+        np.testing.assert_array_equal(array.reshape(*shape).numpy(), X.reshape(*shape), strict=True)
+
+
+def test_ragged_values_and_the_cpu_are_refused(add):
+    with pytest.raises(sc.InputError, match="not an array"):
+        sc.DeviceArray([[1], [1, 2]], add.device)
+    with pytest.raises(sc.InputError, match="once it is `ready`"):
+        sc.DeviceArray(X, sc.Device("cpu", "XNNPACK", "LiteRT", software=True))

@@ -239,3 +239,41 @@ def test_the_manuals_code_runs(backend, monkeypatch):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
     assert names["state"].device.backend == backend
+
+
+def test_workgroup_atomics_start_at_zero_inside_structs_and_behind_aliases(load):
+    source = """
+    alias Bin = atomic<u32>;
+    struct Tally { total: Bin, bins: array<Bin, 1 << 1>, rest: array<Part, (8 >> 2)>, }
+    struct Part { sum: atomic<i32>, weights: array<vec2<f32>, 2> }
+    var<workgroup> tally: Tally;
+    fn run(group: i32, lane: i32) {
+        atomicAdd(&tally.total, 100u);
+        atomicAdd(&tally.bins[lane % 2], 10u);
+        atomicAdd(&tally.rest[1].sum, 1);
+        let weight = tally.rest[1].weights[1].y;
+        workgroupBarrier();
+        let counted = atomicLoad(&tally.total) + atomicLoad(&tally.bins[1]);
+        y[group * LANES + lane] = f32(counted) + f32(atomicLoad(&tally.rest[1].sum)) + weight;
+        tally.rest[1].weights[1] = vec2(0.5);
+    }"""
+    kernel = load(sc.Kernel(source, writes={"y": "f32"}, workgroup_size=4))
+    np.testing.assert_array_equal(kernel(y=400)["y"], np.full(400, 424))
+
+
+def test_constants_may_be_worked_out_and_literals_take_the_type_of_their_use(load):
+    source = """
+    const SIGN = select(1.0, -1.0, FLIP);
+    const GAIN = SIGN * (5.5f % 2.0f);
+    const TAPS: array<array<f32, 2>, 2> = array(array(1, 2), array(3, 4));
+    const MOST = 9;
+    fn run(i: u32) {
+        y[i] = GAIN * TAPS[i / 2][i % min(MOST, 2)] * max(1, 2) + abs(-30) + clamp(MOST, 0, 1);
+    }"""
+    kernel = load(sc.Kernel(source, writes={"y": "f32"}, constants={"FLIP": np.True_}))
+    assert kernel(y=4)["y"].tolist() == [28, 25, 22, 19]
+
+
+def test_half_precision_is_refused_when_it_is_declared():
+    with pytest.raises(sc.CompileError, match="line 1: neither backend has 'f16'"):
+        sc.Kernel("enable f16; fn run(i: i32) { y[i] = 1.0; }", writes={"y": "f32"})

@@ -48,9 +48,20 @@ class Expressions:
             left = binary(self._prelude, left, symbol, self.expression(rank))
         return left
 
+    def initialiser(self, stated: Type | None) -> Value:
+        """The literals in a bare `array(...)` take the type that its declaration states."""
+        tokens = self._tokens
+        if isinstance(stated, ArrayOf) and tokens.are_next("array", "("):
+            tokens.take()
+            parts = [self.initialiser(stated.element) for _ in tokens.listed("(", ")")]
+            return construct(self._prelude, stated, parts)
+        return self.expression()
+
     def whole_number(self, above: int = 0) -> int:
         """One that is known at compile time."""
         value = self.expression(above)
+        if self._tokens.accept("<<"):  # Unlike `>>`, it cannot end the list of a type.
+            value = binary(self._prelude, value, "<<", self.expression(above))
         if not value.numbers or value.plain.scalar not in INTEGERS or value.plain.width > 1:
             raise UnportableError("a size that is not plain arithmetic on integer constants")
         return int(value.numbers[0])

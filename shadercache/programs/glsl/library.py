@@ -1,15 +1,17 @@
 """The built-in functions of WGSL that have a counterpart in GLSL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from shadercache.programs.glsl.constructors import call
 from shadercache.programs.glsl.prelude import Prelude
 from shadercache.programs.glsl.tokens import InvalidError
 from shadercache.programs.glsl.types import BOOL, F32, NOTHING, U32, Atomic, Plain, Type
 from shadercache.programs.glsl.values import (
+    Number,
     Value,
     concrete,
     converted,
+    known,
     spread,
     unified,
     with_scalar,
@@ -37,6 +39,12 @@ _ON_INTEGERS = {
     "firstLeadingBit": "{T}(findMSB({}))",
     "firstTrailingBit": "{T}(findLSB({}))",
     "reverseBits": "bitfieldReverse({})",
+}
+_FOLDS: dict[tuple[str, int], Callable[..., Number]] = {
+    ("abs", 1): abs,
+    ("max", 2): max,
+    ("min", 2): min,
+    ("clamp", 3): lambda x, low, high: min(max(x, low), high),
 }
 _GIVE_A_SCALAR = ("determinant", "distance", "dot", "length")
 _FIXED: dict[str, tuple[str, Type, Type]] = {
@@ -67,6 +75,8 @@ def built_in(prelude: Prelude, name: str, arguments: Sequence[Value]) -> Value:
         return Value(f"{name}({x.glsl})" if x.plain.width > 1 else x.glsl, BOOL)
     if arguments and name in _ON_FLOATS:
         return _by_lane(name, _ON_FLOATS[name], [with_scalar(x, "f32") for x in arguments])
+    if arguments and all(x.is_abstract for x in arguments) and (name, len(arguments)) in _FOLDS:
+        return _folded(_FOLDS[name, len(arguments)], unified(arguments))
     if arguments and (pattern := _ON_NUMBERS.get(name) or _ON_INTEGERS.get(name)):
         return _on_numbers(prelude, name, pattern, [concrete(x) for x in unified(arguments)])
     raise InvalidError(f"'{name}' does not take {len(arguments)} arguments")
@@ -80,6 +90,13 @@ def atomic(name: str, place: Value, operands: Sequence[Value]) -> Value:
     texts = [place.glsl, *(sign + converted(x, type).glsl for x in operands)]
     glsl = ATOMICS[name].format(", ".join(texts), T=type.glsl)
     return Value(glsl, NOTHING if name == "atomicStore" else type)
+
+
+def _folded(fold: Callable[..., Number], arguments: Sequence[Value]) -> Value:
+    """Of literals, the result is as free to take a type as they are."""
+    type = arguments[0].plain
+    lanes = (converted(x, type).numbers or () for x in arguments)
+    return known(type, list(map(fold, *lanes)))
 
 
 def _on_numbers(prelude: Prelude, name: str, pattern: str, arguments: Sequence[Value]) -> Value:

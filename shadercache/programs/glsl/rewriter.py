@@ -72,7 +72,7 @@ def _declared_name(tokens: Sequence[Token]) -> str:
 
 class _Declaration:
     def __init__(self, module: _Module, tokens: Tokens) -> None:
-        self._tokens = tokens
+        self._tokens, self._prelude = tokens, module.prelude
         self._scope = Scope(module.meaning)
         self._body = Statements(tokens, self._scope, module.prelude)
         self._emit = self._body.output.append
@@ -92,7 +92,7 @@ class _Declaration:
             case "const":
                 _, value, glsl = self._body.definition("const")
                 if glsl:
-                    self._emit(f"const {glsl};")
+                    self._emit(f"{self._prelude.qualified(value.glsl, glsl)};")
                 return value
             case "alias":
                 tokens.name()

@@ -34,7 +34,7 @@ class Statements:
             value = Value(zero(type), type)
         else:
             tokens.expect("=")
-            value = self.read.expression()
+            value = self.read.initialiser(type)
         if keyword == "const" and not type and value.is_abstract:
             return name, value, ""
         value = converted(value, type) if type else concrete(value)

@@ -30,6 +30,9 @@ class Tokens:
         self.next, self.next_line, _ = self._remaining.pop()
         return token
 
+    def are_next(self, first: str, second: str) -> bool:
+        return self.next == first and self._remaining[-1].text == second
+
     def accept(self, token: str) -> bool:
         return self.next == token and bool(self.take())
 
