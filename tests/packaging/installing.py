@@ -23,7 +23,7 @@ def call(*command, cwd, status=0, **variables):
     done = subprocess.run(
         command, cwd=cwd, env=inherited | variables, capture_output=True, text=True, timeout=600
     )
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode == status, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 

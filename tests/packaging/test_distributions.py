@@ -153,3 +153,13 @@ def test_a_frozen_application_shares_a_cache_with_an_installation(frozen, from_w
     frozen("auto", model)
     done = from_wheel.run("shadercache", "check", model, "--json")
     assert json.loads(done.stdout)[0]["graph_cached"]
+
+
+def test_a_frozen_application_reads_a_remote(frozen, lowest, models, tmp_path, monkeypatch):
+    """The lowest versions fill it, so that the extra is tried on those as well."""
+    model, remote = next(iter(models)), tmp_path / "remote"
+    lowest.run("shadercache", "precompile", model)
+    monkeypatch.setenv("SHADERCACHE_REMOTE", remote.as_uri())
+    lowest.run("shadercache", "push")
+    monkeypatch.setenv("SHADERCACHE_DIR", str(tmp_path / "empty"))
+    assert json.loads(frozen("auto", model).stdout)[0]["compiled"] == 0
