@@ -20,7 +20,9 @@ _NOT_EXECUTABLE, _NOT_FOUND = 126, 127  # as in a shell
 
 
 def exec_(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="After `--`, with its arguments.")
+    ],
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="Its name in the cache.")],
     backend: Backend = None,
     device: DeviceName = None,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A ZIP file.")]
 Models = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[MODEL]...", help="Files, or names from `ls`. Default: everything."),
+    typer.Argument(metavar="MODEL", help="Files, or names from `ls`. Default: everything."),
 ]
 RemoteUrl = Annotated[
     str | None,

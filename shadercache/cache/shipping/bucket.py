@@ -27,7 +27,8 @@ _NO_BUCKET = "NoSuchBucket|ContainerNotFound"
 _CAUSES = {
     _NO_BUCKET: "it has no such bucket",
     r"\b40[13] (Unauthorized|Forbidden)": "it refused the credentials, or what they may do",
-    r"non-2xx status code": "it answered with an error",
+    r"[Rr]edirect": "its bucket is in another region",
+    r"non-2xx status code: (\d{3})": r"it answered with an error, HTTP \1",
     r"BadScheme|scheme is not allowed": "plain HTTP needs AWS_ALLOW_HTTP=true",
     r"api/token|metadata|oauth2": "no credentials were found for it",
     r"[Cc]onnection ?[Rr]efused": "it refused the connection",
@@ -95,24 +96,28 @@ class Bucket:
                 f"cannot use the remote {self.url} after a fork from a process that has used one; "
                 "precompile every model before forking"
             )
-        started = time.monotonic()
         try:
-            self._store = self._store or self._open()
-            return _in_parallel(call, names, self.allowance)
+            if self._store is None:  # even this can hang, on a dead network file system
+                (self._store,) = self._timed(self._open, [self.url]).values()
+            return self._timed(call, names)
         except (OSError, ValueError, self._obstore.exceptions.BaseError) as error:
             cause = _cause_of(error)
-        finally:
-            if self.allowance is not None:
-                self.allowance -= time.monotonic() - started
         # Raised out here, it does not keep the other error as its context.
         raise CacheError(f"cannot use the remote {self.url}: {cause}")
 
-    def _open(self) -> Any:
+    def _timed(self, call: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
+        started = time.monotonic()
+        results = _in_parallel(call, names, self.allowance)
+        if self.allowance is not None:
+            self.allowance -= time.monotonic() - started
+        return results
+
+    def _open(self, url: str) -> Any:
         stores = self._obstore.store
         if self._path:
             return stores.LocalStore(self._path, mkdir=self._create)
         # Any client option given here would displace all of those in the environment.
-        return stores.from_url(self.url, retry_config=_RETRIES)
+        return stores.from_url(url, retry_config=_RETRIES)
 
 
 @cache
@@ -153,5 +158,7 @@ def _in_parallel(
 def _cause_of(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
-    known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, str(error)))
+    known = (
+        m.expand(cause) for sign, cause in _CAUSES.items() if (m := re.search(sign, str(error)))
+    )
     return next(known, "its settings are wrong, or its answer made no sense")
