@@ -291,3 +291,9 @@ def test_an_empty_key_does_not_switch_signing_off(built, monkeypatch):
     monkeypatch.setenv("SHADERCACHE_KEY", "")
     with pytest.raises(sc.CacheError, match="SHADERCACHE_KEY is empty"):
         built.export_bundle("b.zip")
+
+
+def test_a_name_in_a_bundle_cannot_control_the_terminal(built, cli):
+    built.export_bundle("b.zip", "dense.onnx")
+    write_zip("b.zip", reseal(edited(members_of("b.zip"), "models", name="\x1b[2Jname")))
+    assert r"\x1b[2Jname" in cli("import", "b.zip").stdout
