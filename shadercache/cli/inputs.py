@@ -63,6 +63,9 @@ class InputOptions:
             raise InputError(_ask_for_shapes(unsettled, axes))
         return checked_inputs(arrays, inputs)
 
+    def gives(self, name: str) -> bool:
+        return name in self.arrays or _UNNAMED in self.arrays
+
     @contextmanager
     def guessing(self) -> Iterator[Callable[[Sequence[TensorInfo]], dict[str, Array]]]:
         """Gives `arrays_for` with guesses, and owns up to them if the model then refuses."""

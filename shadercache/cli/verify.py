@@ -2,7 +2,7 @@
 
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -55,7 +55,7 @@ def verify(
     if json:
         print_json(_as_json(result))
     else:
-        print_lines(*_findings(result), "", *_circumstances(result, seeded=not input_files))
+        print_lines(*_findings(result), "", *_circumstances(result, wanted.gives))
     if not result.matches:
         raise typer.Exit(1)
 
@@ -83,10 +83,11 @@ def _findings(result: "sc.Verification") -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in result.warnings)
 
 
-def _circumstances(result: "sc.Verification", seeded: bool) -> Iterator[str]:
+def _circumstances(result: "sc.Verification", is_given: Callable[[str], bool]) -> Iterator[str]:
     yield f"Model: {result.model}, SHA-256 {result.digest[:16]}"
     for x in result.inputs:
-        yield f"Input: {x.name}, {x.dtype} {_shape(x.shape or ())}{', seeded' * seeded}"
+        origin = "" if is_given(x.name) else ", seeded"
+        yield f"Input: {x.name}, {x.dtype} {_shape(x.shape or ())}{origin}"
     yield format_device(result.device)
     yield f"Driver: {result.device.driver}, with {class_of(result.device)} kernels"
     yield f"Reference: {result.reference.driver}, tolerance {result.tolerance:g}"

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import sys
-import threading
 from collections.abc import Mapping, Set
-from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shadercache.device import Device
 from shadercache.errors import InputError, ModelError, UnsupportedModelError
-from shadercache.extras import import_extra, missing_extra
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.model import DType, Metadata
 from shadercache.runtime.engine import Engine
+from shadercache.runtime.real_onnxruntime import real_onnxruntime
 
 if TYPE_CHECKING:
     from shadercache.planner.explaining import Explanation
@@ -31,40 +25,6 @@ _TYPE_NAMES = {"float": "float32", "double": "float64"}
 _NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
     f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
 }
-
-_importing = threading.Lock()
-
-
-def real_onnxruntime() -> Any:
-    """Even after `shadercache.onnxruntime.install()` has taken its name."""
-    found = import_extra("onnxruntime", "cpu")
-    if found.__name__ == "onnxruntime":
-        return found
-    with _importing:
-        return _import_displaced()
-
-
-@cache
-def _import_displaced() -> Any:
-    """The name is never given back, even briefly: another thread might import it just then."""
-    spec = PathFinder.find_spec("onnxruntime")
-    if spec is None:
-        raise missing_extra("onnxruntime", "cpu")
-    # The package imports all that it offers from this one, which is then found by its full name.
-    if "onnxruntime.capi" not in sys.modules:
-        inner = PathFinder.find_spec("onnxruntime.capi", spec.submodule_search_locations)
-        assert inner
-        sys.modules[inner.name] = _executed(inner)
-    package: Any = _executed(spec)
-    package.capi = sys.modules["onnxruntime.capi"]
-    return package
-
-
-def _executed(spec: ModuleSpec) -> ModuleType:
-    module = module_from_spec(spec)
-    assert spec.loader
-    spec.loader.exec_module(module)
-    return module
 
 
 class OnnxRuntimeEngine(Engine):
@@ -101,6 +61,10 @@ class OnnxRuntimeEngine(Engine):
 
         return explain_model(self.source)
 
+    def end_profiling(self) -> Path:
+        """The file that `profile_into` asked for."""
+        return Path(self._session.end_profiling())
+
     def _profile(self, arrays: Mapping[str, Array]) -> Profile:
         from shadercache.runtime.profiling.cpu import profile_onnx
 
@@ -135,7 +99,8 @@ def _metadata(given: Any) -> Metadata:
 
 
 def dtype_named(element: str) -> DType:
-    return np.dtype(_TYPE_NAMES.get(element, element))
+    """`object` stands for a type that NumPy lacks, such as bfloat16 or a string."""
+    return np.dtype(_TYPE_NAMES.get(element, element) if element in _NUMPY_HAS else object)
 
 
 def _tensor_info(value: Any) -> TensorInfo:

@@ -15,6 +15,7 @@ from shadercache.compiler.keys import digest_of, model_key
 from shadercache.device import Device, class_of
 from shadercache.errors import CompileError
 from shadercache.programs.custom import declare
+from shadercache.runtime.loading import allows_compiling
 from shadercache.runtime.settings import mention_software, resolve_request
 
 if TYPE_CHECKING:
@@ -76,14 +77,13 @@ class Kernel:
 
         The arguments are those of `shadercache.load`.
         """
-        if on_miss not in ("compile", "error"):
-            raise ValueError(f'on_miss must be "compile" or "error", not {on_miss!r}')
+        may_compile = allows_compiling(on_miss)
         # One program keeps one worker busy.
         request = resolve_request(backend, device, workers, progress)
         request = replace(request, workers=min(request.workers, 1))
         with (
             Store(resolve_folder(cache_dir), optional=True) as store,
-            CompilePass(store, request, here=True, may_compile=on_miss == "compile") as compiler,
+            CompilePass(store, request, here=True, may_compile=may_compile) as compiler,
         ):
             # Imported late, so that the device and the worker start meanwhile.
             from shadercache.runtime.loaded_kernel import LoadedKernel

@@ -49,8 +49,7 @@ def load(
             fallback if there is one, and otherwise for the GPU.
         fallback: With "cpu", `run` answers from the CPU whenever the GPU cannot.
     """
-    if on_miss not in ("compile", "error"):
-        raise ValueError(f'on_miss must be "compile" or "error", not {on_miss!r}')
+    may_compile = allows_compiling(on_miss)
     if fallback not in ("cpu", None):
         raise ValueError(f'fallback must be "cpu" or None, not {fallback!r}')
     if not (wait or (wait is None and not fallback)) and isinstance(model, str | os.PathLike):
@@ -69,7 +68,7 @@ def load(
         from shadercache.runtime.gpu import open_gpu
 
         request = resolve_request(backend, device, workers, progress is True)
-        return open_gpu(model, request, cache_dir, on_miss == "compile", opening)
+        return open_gpu(model, request, cache_dir, may_compile, opening)
 
     wanted = Opening(progress if callable(progress) else None)
     standby = Opening() if fallback else None
@@ -84,6 +83,12 @@ def load(
     if steps[here:]:
         threading.Thread(target=_carry_out, args=steps[here:], name="shadercache-load").start()
     return loaded
+
+
+def allows_compiling(on_miss: str) -> bool:
+    if on_miss not in ("compile", "error"):
+        raise ValueError(f'on_miss must be "compile" or "error", not {on_miss!r}')
+    return on_miss == "compile"
 
 
 def _carry_out(*steps: tuple[Opening, Callable[[Opening], Engine]]) -> None:

@@ -41,7 +41,9 @@ class Model:
     @property
     def ready(self) -> bool:
         """Whether `run` would answer at once from the device that was asked for."""
-        engine = self._wanted.engine if self._process == os.getpid() else None
+        if self._process != os.getpid() or (self._fallback and not self._fallback.engine):
+            return False
+        engine = self._wanted.engine
         return engine is not None and not engine.is_lost and not self._wanted.is_closed
 
     def wait(self, timeout: float | None = None) -> bool:

@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import shadercache
+from tests.operators.building import Input, op, typed_model
 from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
 from tests.tflite.quantising import quantise
 
@@ -97,3 +98,11 @@ def test_the_sound_operators_written_out_before_a_broken_one_are_not_blamed(veri
     first = verify_broken("net.onnx", "--json").json["divergence"]
     assert first["nodes"] == ["/soft"]
     assert first["result"]["error"] == pytest.approx(4, abs=0.01)
+
+
+def test_only_the_inputs_that_were_not_given_are_called_seeded(cli):
+    a, b = (Input(np.zeros(3, "f"), name) for name in "ab")
+    onnx.save(typed_model(op.Add(a, b)), "sum.onnx")
+    np.save("a.npy", np.float32([1, 2, 3]))
+    report = cli("verify", "sum.onnx", "--workers=0", "--input=a=a.npy").stdout
+    assert "Input: a, float32 3\nInput: b, float32 3, seeded\n" in report

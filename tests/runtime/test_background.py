@@ -254,3 +254,12 @@ def test_progress_that_waits_for_its_own_load_fails_it_instead_of_hanging():
 def test_progress_that_exits_ends_the_load():
     with sc.load(doubling(), wait=False, progress=sys.exit) as model, pytest.raises(SystemExit):
         model.wait(60)
+
+
+def test_a_model_whose_fallback_failed_is_not_ready_since_run_raises():
+    source = doubling()
+    source.ir_version = 99  # ONNX Runtime refuses this, and a GPU does not.
+    with sc.load(source, fallback="cpu", wait=False) as model:
+        with pytest.raises(sc.UnsupportedModelError, match="IR version"):
+            model.wait()
+        assert not model.ready

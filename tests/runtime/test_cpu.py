@@ -80,3 +80,11 @@ def test_a_type_that_numpy_lacks_is_refused_when_loading():
         value.type.tensor_type.elem_type = onnx.TensorProto.BFLOAT16
     with pytest.raises(sc.UnsupportedModelError, match="bfloat16"):
         sc.load(source, backend="cpu")
+
+
+def test_a_profile_lists_nodes_whose_types_numpy_lacks():
+    text = op.Cast(Input(np.zeros(2, "f")), to=onnx.TensorProto.STRING)
+    source = typed_model(op.Cast(op.Concat(text, text, axis=0), to=onnx.TensorProto.FLOAT))
+    profile = sc.load(source, backend="cpu").profile([1, 2])
+    assert profile.outputs["y0"].tolist() == [1, 2, 1, 2]
+    assert [kernel.outputs[0].dtype for kernel in profile.kernels] == [object, object, np.float32]

@@ -28,7 +28,7 @@ def profile_onnx(engine: OnnxRuntimeEngine, inputs: Mapping[str, Array]) -> Prof
         try:
             outputs, run = _second_run(twin, inputs)
         finally:
-            log = Path(twin._session.end_profiling())
+            log = twin.end_profiling()
             twin.close()
         events = json.loads(log.read_text(encoding="utf-8", errors="replace"), strict=False)
     began = max(event["ts"] for event in events if event["name"] == "model_run")
