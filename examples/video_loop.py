@@ -55,6 +55,8 @@ def main() -> None:
         model = sc.load(arguments.model, fallback="cpu")
     except sc.ShaderCacheError as error:
         parser.error(str(error))
+    if len(model.outputs) != 1 or [(x.shape or ())[3:] for x in model.inputs] != [(3,)]:
+        parser.error("the model must take one channels-last picture, and give one mask")
 
     with model, ExitStack() as cleanup:
         writer = last_backend = None

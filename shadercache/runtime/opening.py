@@ -40,7 +40,8 @@ class Opening:
     def wait(self, timeout: float | None = None) -> bool:
         """Whether there is an outcome."""
         if threading.current_thread() is not self._thread:
-            return bool(wait([self.future], timeout).done)
+            seconds = timeout and min(timeout, threading.TIMEOUT_MAX)
+            return bool(wait([self.future], seconds).done)
         if self.engine is None and timeout is None:
             raise ShaderCacheError(
                 "the `progress` function used the model before it was ready, and would wait for "

@@ -101,8 +101,8 @@ def test_the_sound_operators_written_out_before_a_broken_one_are_not_blamed(veri
 
 
 def test_only_the_inputs_that_were_not_given_are_called_seeded(cli):
-    a, b = (Input(np.zeros(3, "f"), name) for name in "ab")
+    a, b = (Input(np.zeros(3, "f"), name, (3,)) for name in "ab")
     onnx.save(typed_model(op.Add(a, b)), "sum.onnx")
     np.save("a.npy", np.float32([1, 2, 3]))
     report = cli("verify", "sum.onnx", "--workers=0", "--input=a=a.npy").stdout
-    assert "Input: a, float32 3\nInput: b, float32 3, seeded\n" in report
+    assert {"Input: a, float32 3", "Input: b, float32 3, seeded"} <= set(report.splitlines())

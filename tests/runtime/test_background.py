@@ -239,7 +239,7 @@ def test_progress_can_run_the_model_when_it_says_ready(backend):
 
     with sc.load(doubling(), backend=backend, wait=False, progress=on_progress) as model:
         gate.opened.set()
-        assert model.wait(60)
+        assert model.wait(float("inf"))
     assert seen == [True, True, EXPECTED]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.operators.building import Input, op, typed_model
 from tests.tflite.mediapipe import SELFIE, fetch
 from tests.tflite.test_example import FACE, PHOTO, SHUTTLE, detail
 
@@ -37,3 +38,15 @@ def test_every_frame_is_masked_and_the_first_does_not_wait_for_the_gpu(tmp_path)
     for before, after in pairs:
         assert detail(after, FACE) > 0.8 * detail(before, FACE)
         assert detail(after, SHUTTLE) < 0.5 * detail(before, SHUTTLE)
+
+
+@pytest.mark.slow
+def test_a_model_of_another_kind_is_refused(tmp_path):
+    source, model = tmp_path / "in.mp4", tmp_path / "planar.onnx"
+    writer = cv2.VideoWriter(source, cv2.VideoWriter.fourcc(*"mp4v"), 30, (16, 16))
+    writer.write(np.zeros((16, 16, 3), np.uint8))
+    writer.release()
+    planar = Input(np.float32(0), "x", (1, 3, 8, 8))
+    model.write_bytes(typed_model(op.Relu(planar)).SerializeToString())
+    done = subprocess.run([sys.executable, SCRIPT, model, source], capture_output=True, text=True)
+    assert (done.returncode, "channels-last" in done.stderr) == (2, True)
