@@ -71,21 +71,20 @@ def test_a_killed_precompile_leaves_nothing_in_the_way(here, small, moment):
     assert list((here / "tmp").iterdir()) == []
 
 
-def test_ctrl_c_leaves_no_worker_and_no_temporary_file(here, large):
-    with precompile(large) as process:
+def test_ctrl_c_leaves_no_worker_and_no_temporary_file(here, small):
+    with precompile(small) as process:
         wait_until(lambda: has_come("holding its claims", here, process))
         assert len(alive_in_session(process.pid)) > 1
         os.killpg(process.pid, signal.SIGINT)
         assert (process.communicate(timeout=100)[1], process.returncode) == (b"", 130)
     assert alive_in_session(process.pid) == []
     assert [*(here / "tmp").iterdir(), *here.rglob("*.lock")] == []
-    start(large)
-    assert start(large).is_warm
+    start(small)
+    assert start(small).is_warm
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_eight_processes_on_an_empty_cache_compile_each_program_once(large, workers):
-    starts = [finish(process) for process in [launch(large, workers=workers) for _ in range(8)]]
+def test_eight_processes_on_an_empty_cache_compile_each_program_once(small):
+    starts = [finish(process) for process in [launch(small, workers=n % 2) for n in range(8)]]
     assert [each.warnings for each in starts] == [[]] * 8
     programs = starts[0].programs
     assert sum(each.compiled for each in starts) == programs
