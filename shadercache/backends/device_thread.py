@@ -21,9 +21,12 @@ class DeviceThread:
     def call(self, action: Callable[..., T], *arguments: Any) -> T:
         if threading.current_thread() is self._thread:
             return action(*arguments)
+        # Ctrl-C while waiting on a future can leave it locked, and this device's thread stuck.
+        finished: SimpleQueue[Future[T]] = SimpleQueue()
         outcome: Future[T] = Future()
+        outcome.add_done_callback(finished.put)
         self._calls.put((partial(action, *arguments), outcome))
-        return outcome.result()
+        return finished.get().result()
 
     def stop(self) -> None:
         self._calls.put(None)

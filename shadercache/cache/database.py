@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from shadercache.cache.folder import DATABASE_FILES, Place, unusable
@@ -44,6 +44,7 @@ class Database:
         self._cache: Any = None
         self._reader: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._broken = False
         self._stuck: CacheError | None = None
 
     def get(self, key: str) -> bytes | None:
@@ -113,6 +114,27 @@ class Database:
             or self._select("SELECT count(*) FROM sqlite_master WHERE name = 'Cache'") == [(0,)]
         )
 
+    def is_broken(self) -> bool:
+        """A quick look, which tells one that cannot be read from one that is empty."""
+        self._select("SELECT count(*) FROM Cache")
+        return self._broken
+
+    def salvage(self) -> dict[str, bytes]:
+        """The sound entries that can be reached from either end of a broken table."""
+        saved = {}
+        for order in ("ASC", "DESC"):
+            with (
+                suppress(sqlite3.Error, *_GARBLED),
+                closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as wreck,
+            ):
+                wreck.execute("PRAGMA writable_schema = ON")  # or a truncated file is refused
+                for key, sealed in wreck.execute(
+                    f"SELECT key, value FROM Cache ORDER BY rowid {order}"
+                ):
+                    if isinstance(key, str) and (value := _unseal(key, sealed)):
+                        saved[key] = value
+        return saved
+
     def size(self) -> int:
         """As it will be once nobody has it open, and its log is gone."""
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
@@ -145,10 +167,13 @@ class Database:
         if self._writable and not self._reader:
             with suppress(CacheError):
                 return self._attempt(lambda cache: list(cache._sql(query, values)))
-        with suppress(OSError, sqlite3.Error, *_GARBLED):
+        try:
             self._reader = self._reader or self._open_to_read()
             return self._reader.execute(query, values).fetchall()
-        return []
+        except (OSError, sqlite3.Error, *_GARBLED) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            self._broken |= code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+            return []
 
     def _attempt(self, action: Callable[[Any], T], tries: int = 3) -> T:
         from diskcache import Timeout

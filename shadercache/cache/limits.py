@@ -25,16 +25,17 @@ def size_limit() -> int:
 
 
 def in_bytes(size: int | str) -> int:
-    return int(_measure(str(size), _BYTES, "a size, such as 500MB or 2GiB"))
+    return int(_measure(str(size).lower(), _BYTES, "a size, such as 500MB or 2GiB"))
 
 
 def in_seconds(age: timedelta | str) -> float:
+    """Case counts, or "1M", meant as a month, would be a minute."""
     text = f"{age.total_seconds():f}s" if isinstance(age, timedelta) else str(age)
     return _measure(text, _SECONDS, "an age, such as 30d or 12h")
 
 
 def _measure(text: str, units: dict[str, int], what: str) -> float:
-    match = _QUANTITY.fullmatch(text.strip().lower())
+    match = _QUANTITY.fullmatch(text.strip())
     if not match or match[2] not in units:
         raise CacheError(f"{text!r} is not {what}")
     return float(match[1]) * units[match[2]]

@@ -62,6 +62,12 @@ class Store:
             for shelf in self.shelves:
                 shelf.database.close()
 
+    def impediment(self) -> str | None:
+        """Why entries that the folder holds cannot be read, if any cannot."""
+        if any(shelf.database.is_broken() for shelf in self.shelves):
+            return "the database is damaged: run `shadercache fsck --repair`"
+        return self.location.distrust
+
     def claim(self, key: str) -> Lock | None:
         """The sole right to make an entry, or None while another process has it.
 

@@ -77,15 +77,12 @@ def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
 
 
 def _repair(shelf: Shelf, faults: list[str]) -> None:
-    with shelf, Shelf(shelf.place, writable=False) as wreck:
+    with shelf:
         shelf.prepared.remove(name.removeprefix(f"{PREPARED}/") for name in faults)
         if _DATABASE not in faults:
             shelf.database.remove(faults)
             return
-        # The table or its index may be the part that can still be read.
-        keys = {*wreck.database.keys(), *wreck.database.rows()}
-        salvage = {key: value for key in keys if (value := wreck.database.get(key))}
-        wreck.database.close()
+        salvage = shelf.database.salvage()
         shelf.database.delete()
         for key, value in salvage.items():
             shelf.database.put(key, value)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadercache.cache import CacheDir, Store, inventory, limits, resolve_folder
-from shadercache.cache.folder import locate, warn
+from shadercache.cache.folder import warn
 from shadercache.cache.inventory import CacheStats, ModelListing, ProgramListing
 from shadercache.errors import CacheError
 
@@ -33,8 +33,9 @@ class Cache:
     def __init__(self, cache_dir: CacheDir = None) -> None:
         """`cache_dir` defaults to `SHADERCACHE_DIR`, then the user's cache folder."""
         self.folder = resolve_folder(cache_dir)
-        if distrust := locate(self.folder).distrust:
-            warn(distrust)
+        with Store(self.folder, writable=False) as store:
+            if impediment := store.impediment():
+                warn(impediment)
 
     def __repr__(self) -> str:
         return f"Cache({str(self.folder)!r})"

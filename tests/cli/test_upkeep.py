@@ -115,7 +115,14 @@ def test_only_what_shadercache_wrote_is_deleted_even_from_a_home(cli, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "option", ["--max-size=big", "--max-size=-1", "--max-size=5 parsecs", "--older-than=30"]
+    "option",
+    [
+        "--max-size=big",
+        "--max-size=-1",
+        "--max-size=5 parsecs",
+        "--older-than=30",
+        "--older-than=1M",
+    ],
 )
 def test_a_size_or_age_that_makes_no_sense_removes_nothing(cli, three, option):
     outcome = cli("prune", option)
@@ -144,6 +151,16 @@ def test_repair_saves_the_sound_entries_of_a_broken_database(three):
     path.write_bytes(content)
     assert sc.Cache().fsck(repair=True).damaged == ("cache.db",)
     assert (sc.Cache().fsck().damaged, len(held()[0])) == ((), 3)
+
+
+def test_a_truncated_database_is_not_taken_for_an_empty_one_and_is_partly_saved(cli, model):
+    use("model", [f"program_{number}" for number in range(20)])
+    path = database_in(sc.Cache().folder)
+    path.write_bytes(path.read_bytes()[:400_000])
+    for outcome in (cli("ls").stderr, cli("check", model).stdout):
+        assert "the database is damaged" in outcome
+    assert cli("fsck", "--repair").status == 0
+    assert 5 < len(sc.Cache().programs()) < 20
 
 
 def test_every_operation_survives_a_garbled_database():
