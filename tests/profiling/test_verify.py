@@ -6,6 +6,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.runtime.verifying.comparing import compare
+from tests.operators.building import Input, op, typed_model
 from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
 from tests.tflite.quantising import quantise
 
@@ -67,3 +68,12 @@ def test_what_cannot_be_compared_is_refused():
         sc.verify(residual_block(), IMAGE, backend="cpu")
     with pytest.raises(ValueError, match="tolerance"):
         sc.verify(residual_block(), IMAGE, tolerance=math.nan)
+
+
+@pytest.mark.parametrize(("mask", "warnings"), [(-1e9, 1), (-9.0, 0)])
+def test_huge_values_that_would_hide_errors_in_the_rest_get_a_warning(mask, warnings):
+    scores = Input(np.zeros(4, "f"), shape=(4,))
+    source = typed_model(op.Add(scores, [0.0, 0.0, mask, mask]))
+    result = sc.verify(source, [1, 2, 3, 4], workers=0)
+    assert result.matches
+    assert ["hides any in its small ones" in x for x in result.warnings] == [True] * warnings

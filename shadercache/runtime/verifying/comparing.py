@@ -52,6 +52,12 @@ def is_nearly_constant(reference: Array) -> bool:
     return reference.size > 1 and spread <= _NEARLY_CONSTANT * max(1, _scale(values))
 
 
+def is_dwarfed(reference: Array, allowed: float) -> bool:
+    """Whether huge values, such as a mask's -1e9, let a tenth of the rest be anything."""
+    sizes = np.abs(reference[np.isfinite(reference) & (reference != 0)].astype(np.float64))
+    return reference.dtype.kind == "f" and allowed > 1 and np.sum(sizes < allowed) > sizes.size / 10
+
+
 def _scale(values: Array) -> float:
     return float(np.abs(values).max(initial=0))
 

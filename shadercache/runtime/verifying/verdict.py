@@ -18,7 +18,12 @@ from shadercache.planner.preparing import prepare
 from shadercache.runtime.inputs import Inputs, checked_inputs
 from shadercache.runtime.loading import load
 from shadercache.runtime.seeded import seeded_inputs
-from shadercache.runtime.verifying.comparing import Comparison, compare, is_nearly_constant
+from shadercache.runtime.verifying.comparing import (
+    Comparison,
+    compare,
+    is_dwarfed,
+    is_nearly_constant,
+)
 from shadercache.runtime.verifying.locating import Divergence, locate_divergence
 from shadercache.runtime.verifying.witnesses import run_on_cpu, witness_for
 
@@ -105,7 +110,7 @@ def verify(
         wrong = [output.name for output in outputs if not output.matches]
         profile = loaded.profile(arrays) if wrong else None
 
-    divergence, warnings = None, [*_doubts(graph, reference)]
+    divergence, warnings = None, [*_doubts(graph, reference, outputs)]
     if profile:
         try:
             witness = witness_for(model)
@@ -146,12 +151,20 @@ def _default_tolerance(graph: Graph, quantised: bool) -> float:
     return _HALF_TOLERANCE if halved else _FLOAT_TOLERANCE
 
 
-def _doubts(graph: Graph, reference: Mapping[str, Array]) -> Iterator[str]:
-    for name, y in reference.items():
+def _doubts(
+    graph: Graph, reference: Mapping[str, Array], outputs: Sequence[Comparison]
+) -> Iterator[str]:
+    for output in outputs:
+        name, y = output.name, reference[output.name]
         if is_nearly_constant(y):
             yield (
                 f"the reference for {name!r} is nearly constant, so a match says little; "
                 "give real inputs"
+            )
+        elif is_dwarfed(y, output.allowed):
+            yield (
+                f"the largest values of {name!r} allow an error of {output.allowed:.2g}, which "
+                "hides any in its small ones, so a match says little"
             )
     if random := [x for x in origins_of(*graph.nodes) if x.op.startswith(_RANDOM)]:
         yield f"the {random[0].op} node {random[0].name!r} draws other numbers on each device"
