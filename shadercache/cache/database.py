@@ -106,8 +106,8 @@ class Database:
             self._attempt(transaction)
 
     def is_sound(self) -> bool:
-        """Whether SQLite's own structures are. An empty file is an empty database."""
-        if not self.size():
+        """Whether SQLite's own structures are. An empty or untrusted file is not examined."""
+        if not (self.size() and self._place.is_trusted()):
             return True
         return self._select("PRAGMA integrity_check(1)") == [("ok",)] and bool(
             self._select("SELECT count(value), count(store_time) FROM Cache")

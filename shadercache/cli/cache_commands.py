@@ -8,7 +8,7 @@ import typer
 from rich.filesize import decimal as format_size
 
 import shadercache as sc
-from shadercache.cli.formats import format_count, format_fields, format_seconds
+from shadercache.cli.formats import format_count, format_fields, format_seconds, format_wrapped
 from shadercache.cli.options import CacheDir, Json
 from shadercache.cli.output import print_json, print_lines
 
@@ -123,7 +123,7 @@ def prune(
         f"{'Would remove' if dry_run else 'Removed'} {format_count(len(pruned.models), 'model')} "
         f"and {format_count(pruned.programs, 'program')}: {format_size(pruned.freed_bytes)}, "
         f"leaving {format_size(pruned.size_bytes)}",
-        *(f"  {name}" for name in pruned.models),
+        *(line for name in pruned.models for line in format_wrapped(name, indent=2)),
     )
 
 

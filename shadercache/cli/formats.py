@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
 from shadercache.cli.output import literal
 from shadercache.device import Device
@@ -17,7 +17,7 @@ _GAP = "  "
 def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int) -> list[str]:
     """The first `left` columns are aligned left and the others right.
 
-    The first column holds names, which stay whole: one too long for it gets a line of its own.
+    The first column holds names, which are never cut short: one too long gets lines of its own.
     """
     cells = [[literal(cell) for cell in row] for row in (headers, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -26,7 +26,7 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left:
     lines = []
     for row in cells:
         if cell_len(row[0]) > widths[0]:
-            lines.append(row[0])
+            lines += chop_cells(row[0], shutil.get_terminal_size().columns)
             row[0] = ""
         for column, cell in enumerate(row):
             padding = " " * (widths[column] - cell_len(cell))

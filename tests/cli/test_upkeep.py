@@ -214,11 +214,17 @@ def test_a_model_from_another_release_is_listed_as_such(cli, model):
     assert "other version" in cli("ls").stdout
 
 
-@pytest.mark.parametrize("name", ["/encoder/layer.11" * 4, "出力" * 18])
+@pytest.mark.parametrize("name", ["/encoder/layer.11" * 6, "出力" * 30])
 def test_listings_fit_80_columns(cli, three, name):
     use(name, ["shared"], days_ago=3)
     assert "3 days ago" in cli("ls").stdout
-    for arguments in (["ls"], ["ls", "--programs"], ["show", name], ["show", "shared"]):
+    for arguments in (
+        ["ls"],
+        ["ls", "--programs"],
+        ["show", name],
+        ["show", "shared"],
+        ["prune", "--max-size=0"],
+    ):
         assert max(map(cell_len, cli(*arguments).stdout.splitlines())) <= 80
 
 
