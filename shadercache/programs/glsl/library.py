@@ -53,20 +53,20 @@ _FIXED: dict[str, tuple[str, Type, Type]] = {
     "unpack2x16float": ("unpackHalf2x16", U32, Plain("f32", 2)),
     "unpack4x8unorm": ("unpackUnorm4x8", U32, Plain("f32", 4)),
 }
-BARRIER = "workgroupBarrier"
+_BARRIER = "workgroupBarrier"
 ATOMICS = _alike("atomicAdd atomicAnd atomicExchange atomicMax atomicMin atomicOr atomicXor") | {
     "atomicLoad": "atomicOr({}, {T}(0))",
     "atomicStore": "atomicExchange({})",
     "atomicSub": "atomicAdd({})",
 }
-FUNCTIONS = {*_ON_FLOATS, *_ON_NUMBERS, *_ON_INTEGERS, *_FIXED, BARRIER, "all", "any", "select"}
+FUNCTIONS = {*_ON_FLOATS, *_ON_NUMBERS, *_ON_INTEGERS, *_FIXED, _BARRIER, "all", "any", "select"}
 
 
 def built_in(prelude: Prelude, name: str, arguments: Sequence[Value]) -> Value:
     if name in _FIXED:
         glsl, takes, result = _FIXED[name]
         return call(glsl, [takes], result, arguments)
-    if name == BARRIER and not arguments:
+    if name == _BARRIER and not arguments:
         return Value("{ memoryBarrierShared(); barrier(); }", NOTHING)
     if name == "select" and len(arguments) == 3:
         return _select(prelude, *arguments)
