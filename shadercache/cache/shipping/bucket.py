@@ -21,6 +21,7 @@ from shadercache.extras import import_extra
 T = TypeVar("T")
 
 _URL = re.compile(r"(s3|gs|az)://[\w.-]+(/[^@?#]*)?|file://(localhost)?(?P<path>/[^?]*)")
+_ONE_WORD = re.compile(r"AWS_(ACCESS_KEY_ID|SESSION_TOKEN|(DEFAULT_)?REGION|ENDPOINT.*)")
 _AT_ONCE = 16
 _RETRIES = {"max_retries": 2, "retry_timeout": timedelta(seconds=3)}
 _NO_BUCKET = "NoSuchBucket|ContainerNotFound"
@@ -52,6 +53,8 @@ class Bucket:
                 "a remote is s3://BUCKET/FOLDER, gs://..., az://... or file:///FOLDER; "
                 "its credentials belong in the environment, not in the URL"
             )
+        if parts[1] == "s3":
+            _require_well_formed(os.environ)
         self.url = parts[0]
         self.allowance: float | None = None
         self._path = parts["path"] and url2pathname(parts["path"])
@@ -102,6 +105,10 @@ class Bucket:
             return self._timed(call, names)
         except (OSError, ValueError, self._obstore.exceptions.BaseError) as error:
             cause = _cause_of(error)
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
+                raise
+            cause = "its endpoint or a credential is malformed"
         # Raised out here, it does not keep the other error as its context.
         raise CacheError(f"cannot use the remote {self.url}: {cause}")
 
@@ -118,6 +125,15 @@ class Bucket:
             return stores.LocalStore(self._path, mkdir=self._create)
         # Any client option given here would displace all of those in the environment.
         return stores.from_url(url, retry_config=_RETRIES)
+
+
+def _require_well_formed(variables: Mapping[str, str]) -> None:
+    """At these common slips obstore panics, which prints to stderr and names no variable."""
+    for name, value in variables.items():
+        if _ONE_WORD.fullmatch(name) and re.search(r"\s", value):
+            raise CacheError(f"{name} holds a space or a line break")
+        if name.startswith("AWS_ENDPOINT") and value and not re.match("(?i)https?://", value):
+            raise CacheError(f"{name} must start with https:// or http://")
 
 
 @cache

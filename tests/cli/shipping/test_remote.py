@@ -170,6 +170,26 @@ def test_a_broken_remote_costs_one_warning_and_never_the_inference(start, remote
     assert not any(secret in warning for secret in SECRETS)
 
 
+@pytest.mark.parametrize(
+    ("name", "slip", "message"),
+    [
+        ("AWS_ENDPOINT_URL", lambda url: url.removeprefix("http://"), "must start with https://"),
+        ("AWS_ACCESS_KEY_ID", lambda key: f"{key}\n", "AWS_ACCESS_KEY_ID holds a space or a line"),
+        ("AWS_ACCESS_KEY_ID", lambda key: f"{key}\x7f", "a credential is malformed"),
+    ],
+    ids=["no scheme", "line break", "control character"],
+)
+def test_a_mistyped_setting_costs_one_warning(factory, monkeypatch, caplog, name, slip, message):
+    with refusing() as port:
+        variables = variables_for(port) | {"SHADERCACHE_REMOTE": f"s3://b{port}"}
+        for variable, value in (variables | {name: slip(variables[name])}).items():
+            monkeypatch.setenv(variable, value)
+        assert sc.precompile(factory / "softmax.onnx", workers=1).compiled > 0
+    assert len(caplog.records) == 1
+    assert message in caplog.text
+    assert not any(secret in caplog.text for secret in SECRETS)
+
+
 @pytest.mark.slow
 def test_a_remote_that_has_failed_is_not_asked_again_for_the_next_model(built, monkeypatch, caplog):
     requests = []
