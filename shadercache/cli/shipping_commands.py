@@ -1,7 +1,5 @@
 """`export`, `import`, `push` and `pull`."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadercache.cli.formats import format_count
+from shadercache.cli.formats import format_count, format_wrapped
 from shadercache.cli.options import CacheDir, Json
 from shadercache.cli.output import print_json, print_lines, print_notice
 
@@ -103,5 +101,5 @@ def _describe(device: "ShippedDevice") -> Iterator[str]:
         yield f"It {'matches' if device.matches else 'does not match'} this machine."
     users = f" for {', '.join(device.models)}" if device.models else ""
     contents = format_count(device.programs, "program") + users
-    yield from textwrap.wrap(contents, shutil.get_terminal_size().columns, subsequent_indent="  ")
+    yield from format_wrapped(contents)
     yield ""

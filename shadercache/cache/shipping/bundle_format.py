@@ -18,6 +18,7 @@ FORMAT = 1
 
 _MANIFEST, _SEAL = "manifest.json", "manifest.seal"
 _WEIGHTS = re.compile(r"weights/[0-9a-f]{64}")
+_BEGINNING = re.compile(rb'manifest\.json\{\n "format": \d+,\n "members": ')
 _MOST_MEMBERS = 20_000
 _LARGEST_INDEX = 8 << 20
 _MOST_ENTRY_BYTES = 1 << 30
@@ -44,10 +45,10 @@ def write(file: IO[bytes], members: Mapping[str, bytes | memoryview], sealer: Se
 
 
 def is_replaceable(path: Path) -> bool:
-    """Whether a file is empty or begins as a bundle does, with the manifest's header."""
+    """Whether a file is empty or begins as a bundle does. Other ZIP files have manifests too."""
     with path.open("rb") as file:
-        start = file.read(_HEADER_BYTES + len(_MANIFEST))
-    return not start or start[_HEADER_BYTES:] == _MANIFEST.encode()
+        start = file.read(256)
+    return not start or bool(_BEGINNING.match(start, _HEADER_BYTES))
 
 
 class Reader:

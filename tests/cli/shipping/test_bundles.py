@@ -164,6 +164,17 @@ def test_a_mistaken_command_says_why_and_changes_no_file(built, cli, arguments, 
     assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
 
 
+def test_export_replaces_a_bundle_but_no_other_archive_with_a_manifest(built):
+    built.export_bundle("b.zip", "dense.onnx")
+    built.export_bundle("b.zip", "softmax.onnx")
+    assert sc.Cache("node").import_bundle("b.zip").devices[0].models == ("softmax.onnx",)
+    extension = {"manifest.json": b'{"manifest_version": 3}', "main.js": b"work"}
+    write_zip("mine.zip", extension)
+    with pytest.raises(sc.CacheError, match="is not a bundle"):
+        built.export_bundle("mine.zip")
+    assert members_of("mine.zip") == extension
+
+
 def test_an_empty_cache_is_not_exported(cli):
     assert "the cache is empty" in cli("export", "b.zip").stderr
     assert not Path("b.zip").exists()
@@ -297,3 +308,9 @@ def test_a_name_in_a_bundle_cannot_control_the_terminal(built, cli):
     built.export_bundle("b.zip", "dense.onnx")
     write_zip("b.zip", reseal(edited(members_of("b.zip"), "models", name="\x1b[2Jname")))
     assert r"\x1b[2Jname" in cli("import", "b.zip").stdout
+
+
+def test_a_name_that_grows_when_spelt_out_still_fits_the_terminal(built, cli):
+    built.export_bundle("b.zip", "dense.onnx")
+    write_zip("b.zip", reseal(edited(members_of("b.zip"), "models", name="\x1b" * 40)))
+    assert max(map(len, cli("import", "b.zip").stdout.splitlines())) <= 80
