@@ -161,7 +161,11 @@ def _users_folder() -> Path:
     import platformdirs
 
     with suppress(RuntimeError):
-        if (folder := platformdirs.user_cache_path("shadercache", appauthor=False)).is_absolute():
+        folder = platformdirs.user_cache_path("shadercache", appauthor=False)
+        # Docker gives an unknown user the home "/", and system accounts have "/nonexistent".
+        if folder.is_absolute() and (
+            os.path.lexists(Path(*folder.parts[:2])) or os.access(folder.anchor, os.W_OK)
+        ):
             return folder
     # A container may run as a user who has no home, and then "~" is taken for a relative path.
     user = "" if sys.platform == "win32" else f"-{os.geteuid()}"

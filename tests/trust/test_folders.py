@@ -58,8 +58,9 @@ def test_a_home_that_cannot_be_written_costs_one_warning(small):
     assert "SHADERCACHE_DIR" in warning
 
 
-def test_a_user_with_no_home_and_no_account_starts_warm_the_second_time(here, small, users):
-    variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": None}
+@pytest.mark.parametrize("home", [None, "/nonexistent"])
+def test_a_user_with_no_home_and_no_account_starts_warm_the_second_time(here, small, users, home):
+    variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": home}
     starts = [start(small, before=f"become({users[0]})", variables=variables) for _ in range(2)]
     assert [each.is_warm for each in starts] == [False, True]
 
