@@ -42,6 +42,9 @@ def gather(store: Store, wanted: Sequence[Wanted]) -> list[Parcel]:
         manifests, programs = store.manifests(), store.programs()
     if not (programs or manifests):
         raise CacheError("the cache is empty; run `shadercache precompile` first")
+    held = {entry.key for entry in programs}
+    if names := sorted({m.name for m in manifests if any(r.key not in held for r in m.programs)}):
+        warn(f"some programs of {', '.join(names)} are missing or damaged; precompile again")
     openings = openings_of(store, {entry.identity for entry in programs})
     portable = [entry for entry in programs if _has_its_code(entry, openings)]
     if len(portable) < len(programs):

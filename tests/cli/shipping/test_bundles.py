@@ -5,9 +5,11 @@ import os
 import random
 import resource
 import shutil
+import sqlite3
 import time
 import zipfile
 from base64 import b64encode
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -173,6 +175,16 @@ def test_export_replaces_a_bundle_but_no_other_archive_with_a_manifest(built):
     with pytest.raises(sc.CacheError, match="is not a bundle"):
         built.export_bundle("mine.zip")
     assert members_of("mine.zip") == extension
+
+
+def test_exporting_a_model_that_has_lost_a_program_names_it(built, caplog):
+    built.export_bundle("b.zip")
+    with closing(sqlite3.connect("built/store-v1/cache.db")) as database, database:
+        database.execute("UPDATE Cache SET value = x'00' WHERE key LIKE 'program/%/softmax'")
+    built.export_bundle("b.zip", "dense.onnx")
+    assert not caplog.records
+    built.export_bundle("b.zip")
+    assert "programs of softmax.onnx are missing or damaged" in caplog.text
 
 
 def test_an_empty_cache_is_not_exported(cli):
