@@ -42,8 +42,9 @@ class DriverFolder:
                 "MESA_DISK_CACHE_MULTI_FILE": "1",
                 "MESA_DISK_CACHE_SINGLE_FILE": "0",
                 "MESA_DISK_CACHE_DATABASE": "0",
-                # Without one, Mesa's search for a Wayland display complains on stderr.
-                "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or str(self._root),
+                # Without one, Mesa's search for a Wayland display complains on stderr, as it
+                # does if the path is long.
+                "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or os.devnull,
             }
             # With nothing to restore, NVIDIA's driver is better off with its own folder.
             if nvidia.holds_files(self._root):

@@ -33,6 +33,11 @@ def presence_key(setup: list[str], identity: Identity) -> str:
     return digest_of(*setup, identity.backend, identity.device)
 
 
+def maker_digest() -> str:
+    """Of all that chooses a model's programs on a given device, for a listing to compare."""
+    return digest_of(code_digest(), os.environ.get("SHADERCACHE_KERNELS", ""))
+
+
 @cache
 def code_digest() -> str:
     """Of the code that prepares a model and decides which programs it needs."""

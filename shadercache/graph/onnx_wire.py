@@ -9,7 +9,7 @@ _GRAPH, _INITIALISER, _RAW_DATA = 7, 5, 9
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _LARGE = 2**16
-_MOST_FIELDS = 250_000
+_MOST_FIELDS = 50_000
 
 
 def lift_weights(content: bytes) -> tuple[bytes, dict[int, memoryview]]:

@@ -42,9 +42,9 @@ class Cache:
 
     def models(self) -> list[ModelListing]:
         """Each model, once for each device, and whether it would start warm here."""
-        from shadercache.compiler.keys import code_digest
+        from shadercache.compiler.keys import maker_digest
 
-        return self._as_seen_here(inventory.list_models(self.folder, code_digest()))
+        return self._as_seen_here(inventory.list_models(self.folder, maker_digest()))
 
     def programs(self) -> list[ProgramListing]:
         return inventory.list_programs(self.folder)

@@ -11,7 +11,7 @@ from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
-from shadercache.compiler.keys import code_digest, digest_of, model_key
+from shadercache.compiler.keys import digest_of, maker_digest, model_key
 from shadercache.device import Device, class_of
 from shadercache.runtime.kernel import Kernel, order_kernel
 from shadercache.runtime.settings import mention_software, resolve_request
@@ -93,7 +93,7 @@ def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     refs = tuple(ProgramRef(p.name, p.key) for p in compiler.order(catalogue(device_class)))
     digest = digest_of("catalogue", device_class)
     key = model_key(digest, identity, device_class)
-    return [Manifest("(all programs)", key, digest, identity, refs, "catalogue", code_digest())]
+    return [Manifest("(all programs)", key, digest, identity, refs, "catalogue", maker_digest())]
 
 
 def _as_list(models: Source | Iterable[Source]) -> list[Source]:

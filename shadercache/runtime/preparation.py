@@ -6,7 +6,7 @@ from typing import get_args
 from shadercache.cache import Manifest, ProgramRef, Store
 from shadercache.compiler import ProgramInfo
 from shadercache.compiler.compile_pass import CompilePass
-from shadercache.compiler.keys import code_digest, model_key
+from shadercache.compiler.keys import maker_digest, model_key
 from shadercache.device import DeviceClass, Identity, Shader, class_of
 from shadercache.graph import ModelSource
 from shadercache.graph.serialising import deserialise, serialise
@@ -37,7 +37,7 @@ class Preparation:
 
     def manifest(self, programs: tuple[ProgramInfo, ...]) -> Manifest:
         refs = tuple(ProgramRef(program.name, program.key) for program in programs)
-        return Manifest(self.name, self.key, self.digest, self.identity, refs, code=code_digest())
+        return Manifest(self.name, self.key, self.digest, self.identity, refs, code=maker_digest())
 
 
 def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparation:
