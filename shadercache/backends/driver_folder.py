@@ -42,10 +42,12 @@ class DriverFolder:
                 "MESA_DISK_CACHE_MULTI_FILE": "1",
                 "MESA_DISK_CACHE_SINGLE_FILE": "0",
                 "MESA_DISK_CACHE_DATABASE": "0",
-                # Without one, Mesa's search for a Wayland display complains on stderr, as it
-                # does if the path is long.
-                "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or os.devnull,
             }
+            if not os.environ.get("XDG_RUNTIME_DIR"):
+                # Without one, Mesa complains on stderr or fails. It would also complain of a
+                # long path as it looks there for a Wayland display.
+                variables["XDG_RUNTIME_DIR"] = str(self._root)
+                variables["WAYLAND_DISPLAY"] = os.environ.get("WAYLAND_DISPLAY") or os.devnull
             # With nothing to restore, NVIDIA's driver is better off with its own folder.
             if nvidia.holds_files(self._root):
                 variables |= nvidia.variables(self._root)
