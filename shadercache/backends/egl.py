@@ -67,5 +67,7 @@ def _address_of() -> Any:
         library = ctypes.CDLL("libEGL.so.1")
     except OSError as error:
         raise DeviceError(str(error)) from error
+    # The first question loads the driver, which takes long, and this form frees the GIL.
+    library.eglGetProcAddress(b"eglQueryDevicesEXT")
     # moderngl asks for some seven hundred functions, and each would give up the GIL.
     return ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("eglGetProcAddress", library))

@@ -11,13 +11,14 @@ COMPUTE_SHADER = 0x91B9
 LINK_STATUS = 0x8B82
 PROGRAM_BINARY_LENGTH = 0x8741
 COPY_WRITE_BUFFER = 0x8F37
+DYNAMIC_DRAW = 0x88E8
 SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BARRIER = 0x2000
 BUFFER_UPDATE_BARRIER = 0x200
 
 _LOG_BYTES = 16384
 _FORMAT_BYTES = 4
-_LARGE_UPLOAD_BYTES = 1 << 20
+_LARGE_UPLOAD_BYTES = 1 << 17
 
 
 class Functions:
@@ -50,9 +51,22 @@ class Functions:
         self._get_binary = load("glGetProgramBinary", None, c_uint, c_int, *[pointer] * 3)
         self._set_binary = load("glProgramBinary", None, c_uint, c_uint, pointer, c_int, slow=True)
         self._bind_buffer = load("glBindBuffer", None, c_uint, c_uint)
+        self._name_buffers = load("glGenBuffers", None, c_int, pointer)
+        self._reserve = load("glBufferData", None, c_uint, c_ssize_t, pointer, c_uint, slow=True)
+        self._delete_buffers = load("glDeleteBuffers", None, c_int, pointer, slow=True)
         span = (c_uint, c_ssize_t, c_ssize_t, pointer)
         self._write_little = load("glBufferSubData", None, *span)
         self._write_much = load("glBufferSubData", None, *span, slow=True)
+
+    def create_buffer(self, nbytes: int) -> int:
+        buffer = c_uint()
+        self._name_buffers(1, ctypes.byref(buffer))
+        self._bind_buffer(COPY_WRITE_BUFFER, buffer)
+        self._reserve(COPY_WRITE_BUFFER, nbytes, None, DYNAMIC_DRAW)
+        return buffer.value
+
+    def delete_buffer(self, buffer: int) -> None:
+        self._delete_buffers(1, ctypes.byref(c_uint(buffer)))
 
     def upload(self, buffer: int, offset: int, address: int, nbytes: int) -> None:
         self._bind_buffer(COPY_WRITE_BUFFER, buffer)

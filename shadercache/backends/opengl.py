@@ -98,16 +98,19 @@ class OpenGlBackend(Backend):
         return self._gl.export(program)
 
     def _create_buffer(self, nbytes: int) -> Any:
-        handle = self._context.buffer(reserve=nbytes, dynamic=True)
+        name = self._gl.create_buffer(nbytes)
         try:
             self._raise_any_error(f"allocate {nbytes:,} bytes")
         except DeviceError:
-            handle.release()
+            self._gl.delete_buffer(name)
             raise
-        return handle
+        # Zero is what a lost context gives.
+        if not name:
+            raise DeviceError(f"{self.device.name} failed to allocate {nbytes:,} bytes")
+        return self._context.external_buffer(name, nbytes)
 
     def _destroy_buffer(self, buffer: Buffer) -> None:
-        buffer.handle.release()
+        self._gl.delete_buffer(buffer.handle.glo)
 
     def _prepare(
         self, program: int, launch: Launch[Buffer], offset: int, grid: tuple[int, int]

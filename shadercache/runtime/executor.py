@@ -21,7 +21,7 @@ from shadercache.planner.tape import Place
 from shadercache.runtime.device_array import DeviceArray, allocate, buffer_of, from_words, stand_in
 from shadercache.uniforms.strides import round_up
 
-_MOST_KEPT_BYTES = 8 * 2**20
+_MOST_KEPT_BYTES = 4 * 2**20
 _FEWEST_KEPT = 2
 _BYTES_PER_LAUNCH = 1536
 
