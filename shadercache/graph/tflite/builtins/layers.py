@@ -48,6 +48,21 @@ def _unpadded(g: Builder, x: Value, padding: int) -> tuple[Value, dict[str, Any]
     return x, {"auto_pad": auto_pad(padding)}
 
 
+def _convolve(
+    g: Builder,
+    x: Value,
+    filters: Value,
+    bias: Value | None,
+    order: tuple[int, ...],
+    padding: int,
+    **attributes: int | tuple[int, int],
+) -> ChannelsFirst:
+    """`order` takes the filters' axes to ONNX's."""
+    image, margins = _unpadded(g, x, padding)
+    operands = g.in_order(image, NCHW), _weights(g, x, filters, order), *_bias(g, x, filters, bias)
+    return ChannelsFirst(g("Conv", *operands, **margins, **attributes))
+
+
 @builtin("CONV_2D")
 def conv_2d(
     g: Builder,
@@ -65,18 +80,17 @@ def conv_2d(
     channels, each = (
         value.tensor.shape[3] if value.tensor.shape else None for value in (x, filters)
     )
-    image, margins = _unpadded(g, x, padding)
-    y = g(
-        "Conv",
-        g.in_order(image, NCHW),
-        _weights(g, x, filters, NCHW),
-        *_bias(g, x, filters, bias),
-        **margins,
+    return _convolve(
+        g,
+        x,
+        filters,
+        bias,
+        NCHW,
+        padding,
         strides=(stride_h, stride_w),
         dilations=(dilation_h_factor, dilation_w_factor),
         group=channels // each if channels and each else 1,
     )
-    return ChannelsFirst(y)
 
 
 @builtin("DEPTHWISE_CONV_2D")
@@ -95,18 +109,17 @@ def depthwise_conv_2d(
 ) -> ChannelsFirst:
     # LiteRT too prefers the shapes: some converters leave the multiplier at 0.
     channels, total = x.tensor.shape and x.tensor.shape[3], filters.tensor.shape[3]
-    image, margins = _unpadded(g, x, padding)
-    y = g(
-        "Conv",
-        g.in_order(image, NCHW),
-        _weights(g, x, filters, _FILTERS_FIRST),
-        *_bias(g, x, filters, bias),
-        **margins,
+    return _convolve(
+        g,
+        x,
+        filters,
+        bias,
+        _FILTERS_FIRST,
+        padding,
         strides=(stride_h, stride_w),
         dilations=(dilation_h_factor, dilation_w_factor),
         group=channels or (total or 0) // max(depth_multiplier, 1),
     )
-    return ChannelsFirst(y)
 
 
 @builtin("CONV_3D")
