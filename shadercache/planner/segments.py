@@ -4,7 +4,6 @@ Most plans are one segment. Where a shape depends on data, a segment ends by rea
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from shadercache.graph.model import Array, DType
 from shadercache.planner.buffers import share_buffers
 from shadercache.planner.tape import Place, Storage, Tape
 from shadercache.planner.tensor import Tensor
+from shadercache.programs import shader_of
 from shadercache.uniforms.strides import Shape
 
 
@@ -22,8 +22,7 @@ class Result(NamedTuple):
     shape: Shape
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     buffer_sizes: Mapping[Place, int]
     """The buffers that it overwrites, which may therefore be replaced by larger ones first."""
     inputs: Mapping[str, Place]
@@ -46,9 +45,8 @@ class Cutter:
     def cut(self, results: Mapping[str, Tensor], alive: Iterable[Tensor] | None) -> Segment:
         """Take the tape's launches. `alive` is what later segments read, if there are any."""
         tape = self._tape
-        launches, tape.launches = tape.launches, []
-        seeds, tape.seeds = tape.seeds, []
-        bound = {storage for launch in launches for storage in launch.buffers}
+        launches, seeds = tape.end_segment()
+        bound = {storage for launch in launches for storage in launch.arrays}
         read = [*(y.storage for y in results.values()), *bound & {tape.fault_word}]
         bound.update(read)
         # These are uploaded again for each segment that uses them.
@@ -56,23 +54,22 @@ class Cutter:
         literals = {storage: array for storage, array in tape.literals.items() if storage in bound}
         written = [*inputs.values(), *literals, *seeds]
         sizes = self._carry([x.storage for x in alive or ()], made=bound.difference(written))
-        buffer_of, shared = share_buffers(launches, written, read)
-
-        def place(storage: Storage) -> Place:
-            return buffer_of[storage] if storage.place is None else storage.place
-
+        places, shared = share_buffers([written, *[x.arrays for x in launches], read])
+        place = places.__getitem__
         return Segment(
             buffer_sizes=sizes | dict(enumerate(shared)),
             inputs={name: place(storage) for name, storage in inputs.items()},
             literals={place(storage): array for storage, array in literals.items()},
             seeds=tuple(map(place, seeds)),
             launches=tuple(
-                Launch(x.shader, tuple(map(place, x.buffers)), x.parameters, x.workgroups)
-                for x in launches
+                Launch(
+                    shader_of(program, tape.device_class), tuple(map(place, arrays)), packed, groups
+                )
+                for _, program, arrays, packed, groups in launches
             ),
             results={n: Result(place(y.storage), y.dtype, y.shape) for n, y in results.items()},
             is_last=alive is None,
-            fault_word=buffer_of.get(tape.fault_word),
+            fault_word=places.get(tape.fault_word),
             faults=tuple(tape.faults),
         )
 

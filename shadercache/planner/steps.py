@@ -1,9 +1,10 @@
 """Gives each node its types and programs, or lists all that is not supported."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.model import DType, Graph, Node
@@ -17,14 +18,16 @@ Problem = tuple[Node | None, str]
 """What is not supported, after the node that has it, if one does."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     node: Node
+    form: int
+    """The same number for steps that differ only in the names of their node and its values."""
     on_host: bool
     on_device: tuple[bool, ...]
     """For each input, whether the step wants it as a tensor."""
     keywords: Mapping[str, Any]
-    programs: frozenset[Program] = frozenset()
+    programs: frozenset[Program]
+    result_types: Sequence[DType]
 
 
 def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
@@ -51,23 +54,26 @@ def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Prob
     dtypes |= {name: computed_as(array.dtype) for name, array in graph.constants.items()}
     on_host = place(graph).computed
     steps = []
+    first_of_form: dict[Hashable, Step] = {}
     problems: list[Problem] = []
     for node in graph.nodes:
-        # After an unsupported node, types are unknown, and less can be said.
-        typed = all(name in dtypes for name in node.inputs if name)
-        within = f", in the definition of {node.within}" if node.within else ""
-        if node.op not in OPERATORS:
-            from shadercache.planner.expanding import is_defined
-
-            if typed or not is_defined(node):
-                problems.append((node, node.op + within))
-            continue
-        try:
-            OPERATORS[node.op].check_attributes(node)
-            if typed:
-                steps.append(_step(node, dtypes, not on_host.isdisjoint(node.outputs)))
-        except Unsupported as reason:
-            problems.append((node, f"{node.op} with {reason}{within}"))
+        hosted = not on_host.isdisjoint(node.outputs)
+        form = _form(node, dtypes, hosted)
+        if first := first_of_form.get(form):
+            step = Step(node, *first[1:])
+        else:
+            match _attempt(node, len(first_of_form), dtypes, hosted):
+                case Step() as step:
+                    first_of_form[form] = step
+                case str(what):
+                    within = f", in the definition of {node.within}" if node.within else ""
+                    problems.append((node, what + within))
+                    continue
+                case None:
+                    continue
+        steps.append(step)
+        dtypes.update(zip(node.outputs, step.result_types, strict=False))
+        dtypes.pop("", None)
     for output in graph.outputs:
         if not problems and output.name not in dtypes:
             raise ModelError(f"the output {output.name!r} comes from a branch that is never taken")
@@ -76,13 +82,38 @@ def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Prob
     return steps, dtypes, problems
 
 
-def _step(node: Node, dtypes: dict[str, DType], on_host: bool) -> Step:
+def _form(node: Node, dtypes: Mapping[str, DType], on_host: bool) -> Hashable:
+    """All that decides a step. Unlike `==`, the text of attributes tells 0.0 from -0.0."""
+    attributes = [
+        (name, (value.dtype, value.shape, value.tobytes()) if type(value) is np.ndarray else value)
+        for name, value in node.attributes.items()
+    ]
+    types = [dtypes[name].char if name in dtypes else bool(name) for name in node.inputs]
+    return node.op, node.opset, repr(attributes), len(node.outputs), on_host, *types
+
+
+def _attempt(
+    node: Node, form: int, dtypes: Mapping[str, DType], on_host: bool
+) -> Step | str | None:
+    """The step, or what is not supported. After an unsupported node there may be neither."""
+    typed = all(name in dtypes for name in node.inputs if name)
+    if node.op not in OPERATORS:
+        from shadercache.planner.expanding import is_defined  # A warm start needs no definitions.
+
+        return node.op if typed or not is_defined(node) else None
+    try:
+        OPERATORS[node.op].check_attributes(node)
+        return _step(node, form, dtypes, on_host) if typed else None
+    except Unsupported as reason:
+        return f"{node.op} with {reason}"
+
+
+def _step(node: Node, form: int, dtypes: Mapping[str, DType], on_host: bool) -> Step:
     operator = OPERATORS[node.op]
     use = Use(node, [dtypes[name] for name in node.inputs if name])
     results = [computed_as(dtype) for dtype in operator.result_types(use)]
-    dtypes.update((name, dtype) for name, dtype in zip(node.outputs, results, strict=False) if name)
     if on_host:
-        return Step(node, True, (False,) * len(node.inputs), {})
+        return Step(node, form, True, (False,) * len(node.inputs), {}, frozenset(), results)
 
     on_device = tuple(position not in operator.host_inputs for position in range(len(node.inputs)))
     data = [
@@ -95,4 +126,5 @@ def _step(node: Node, dtypes: dict[str, DType], on_host: bool) -> Step:
             raise Unsupported(f"{dtype} data")
     if operator.one_type and len(set(data)) > 1:
         raise ModelError(f"the {node} mixes the types {', '.join(map(str, data))}")
-    return Step(node, False, on_device, operator.keywords(node), frozenset(operator.programs(use)))
+    programs = frozenset(operator.programs(use))
+    return Step(node, form, False, on_device, operator.keywords(node), programs, results)

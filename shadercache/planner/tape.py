@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadercache.device import DeviceClass, Launch, Limits
+from shadercache.device import DeviceClass, Limits
 from shadercache.graph import Array, Node
-from shadercache.programs import Program, shader_of
+from shadercache.programs import Program
 from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
 
 # A software driver pays for every thread and index, so its threads take many steps.
@@ -41,6 +41,14 @@ class Storage:
     """Set for a weight, and for what outlives its segment. Neither shares its buffer."""
 
 
+class TapedLaunch(NamedTuple):
+    node: Node | Border
+    program: Program
+    arrays: tuple[Storage, ...]
+    parameters: bytes
+    workgroups: int
+
+
 class Tape:
     def __init__(
         self, device_class: DeviceClass, limits: Limits, programs: Container[Program]
@@ -49,12 +57,13 @@ class Tape:
         self.run = _RUN[device_class]
         self._limits = limits
         self._programs = programs
-        self.launches: list[Launch[Storage]] = []
+        self.launches: list[TapedLaunch] = []
+        self._segment_start = 0
         self.literals: dict[Storage, Array] = {}
         self.scalars: dict[bytes, Storage] = {}
         """The literals of one element, which many launches share."""
         self.seeds: list[Storage] = []
-        self.node: Node | Border | None = None
+        self.node: Node | Border = Border("input", "")
         """The node being lowered."""
         self.faults: list[str] = []
         self.fault_word = Storage(16)
@@ -70,7 +79,7 @@ class Tape:
         return Storage(nbytes)
 
     def check_launch_count(self, to_come: int) -> None:
-        if (count := len(self.launches) + to_come) > _MOST_LAUNCHES:
+        if (count := len(self.launches) - self._segment_start + to_come) > _MOST_LAUNCHES:
             raise ValueError(
                 f"it needs {count:,} launches or more, and the limit is {_MOST_LAUNCHES:,}; "
                 "use a shorter sequence"
@@ -91,11 +100,20 @@ class Tape:
     ) -> None:
         assert program in self._programs, f"the {self.node} did not declare {program.name}"
         if workgroups:
-            self.check_launch_count(1)
             scalars["workgroups"] = workgroups
-            parameters = program.kernel.parameters.pack(scalars)
-            shader = shader_of(program, self.device_class)
-            self.launches.append(Launch(shader, tuple(arrays), parameters, workgroups))
+            self.append(program, tuple(arrays), program.kernel.parameters.pack(scalars), workgroups)
+
+    def append(
+        self, program: Program, arrays: tuple[Storage, ...], parameters: bytes, workgroups: int
+    ) -> None:
+        self.check_launch_count(1)
+        self.launches.append(TapedLaunch(self.node, program, arrays, parameters, workgroups))
+
+    def end_segment(self) -> tuple[list[TapedLaunch], list[Storage]]:
+        """The launches and the seeds since the last segment ended."""
+        launches, seeds = self.launches[self._segment_start :], self.seeds
+        self._segment_start, self.seeds = len(self.launches), []
+        return launches, seeds
 
     def workgroups(self, program: Program, threads: int) -> int:
         return ceil_div(threads, program.kernel.lanes(self.device_class))

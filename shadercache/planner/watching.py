@@ -1,14 +1,13 @@
-"""Planning that also notes what each launch is for. Ordinary planning notes nothing."""
+"""Planning that can say afterwards what each launch was for."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from shadercache.device import DeviceClass, Limits
 from shadercache.graph.model import Array, Node, Origin, TensorInfo
 from shadercache.graph.origins import origins_of
-from shadercache.planner.plan import Plan, Planner, Values
-from shadercache.planner.tape import Border, Place, Storage, Tape
+from shadercache.planner.plan import Plan, Planner
+from shadercache.planner.tape import Border, Place
+from shadercache.planner.values import Values
 from shadercache.programs import Program
 
 
@@ -28,12 +27,12 @@ class WatchedPlanner(Planner):
 
     def __init__(self, planner: Planner) -> None:
         vars(self).update(vars(planner))
-        self._values = self.blank(_NotingTape)
+        self._values = super()._blank()
         self.buffer_sizes: dict[Place, int] = {}
         """What the segments so far need, besides the weights."""
 
-    def plan(self, inputs: Mapping[str, Array], values: Values | None = None) -> Plan:
-        plan, results = super().plan(inputs, self._values), None
+    def plan(self, inputs: Mapping[str, Array]) -> Plan:
+        plan, results = super().plan(inputs), None
         while True:
             segment = plan.send(results)
             for place, nbytes in segment.buffer_sizes.items():
@@ -43,8 +42,15 @@ class WatchedPlanner(Planner):
     def notes(self) -> list[LaunchNote]:
         """One for each launch so far, over all segments."""
         tape = self._values.tape
-        assert isinstance(tape, _NotingTape)
-        return [self._note(*launched) for launched in tape.launched]
+        notes, written = [], {tape.fault_word}
+        for node, program, arrays, _, _ in tape.launches:
+            new = set(arrays[: len(program.kernel.writes)]) - written
+            written |= new
+            notes.append(self._note(node, program, sum(storage.nbytes for storage in new)))
+        return notes
+
+    def _blank(self) -> Values:
+        return self._values
 
     def _note(self, node: Node | Border, program: Program, bytes_added: int) -> LaunchNote:
         if isinstance(node, Border):
@@ -59,21 +65,3 @@ class WatchedPlanner(Planner):
         tensors, host = self._values.tensors, self._values.host
         known = ((name, tensors.get(name, host.get(name))) for name in names)
         return tuple(TensorInfo(name, x.dtype, x.shape) for name, x in known if x is not None)
-
-
-class _NotingTape(Tape):
-    def __init__(
-        self, device_class: DeviceClass, limits: Limits, programs: Container[Program]
-    ) -> None:
-        super().__init__(device_class, limits, programs)
-        self.launched: list[tuple[Node | Border, Program, int]] = []
-        self._written = {self.fault_word}
-
-    def launch(
-        self, program: Program, arrays: Sequence[Storage], scalars: dict[str, Any], workgroups: int
-    ) -> None:
-        super().launch(program, arrays, scalars, workgroups)
-        if workgroups and self.node:
-            new = set(arrays[: len(program.kernel.writes)]) - self._written
-            self._written |= new
-            self.launched.append((self.node, program, sum(storage.nbytes for storage in new)))

@@ -37,12 +37,11 @@ class Parameters:
     def __init__(self, fields: Mapping[str, FieldType]) -> None:
         # With the widest alignment first, no field needs padding before it.
         self._fields = dict(sorted(fields.items(), key=lambda item: -item[1].alignment))
-        self._slots: dict[str, int | slice] = {}
+        self._slots: dict[str, tuple[int, int]] = {}
         self._components = 0
         for name, field in self._fields.items():
-            start = self._components
+            self._slots[name] = self._components, field.components
             self._components += field.components
-            self._slots[name] = start if field.components == 1 else slice(start, self._components)
         layout = "".join(f"{field.components}{field.code}" for field in self._fields.values())
         self._struct = struct.Struct(f"<{layout}{-self._components % 4 * 4}x")
 
@@ -56,13 +55,13 @@ class Parameters:
 
     def pack(self, values: Mapping[str, Any]) -> bytes:
         """Fields that are left out, and the end of a sequence that is short, are zero."""
-        flat = [0] * self._components
+        flat, slots = [0] * self._components, self._slots
         for name, value in values.items():
-            slot = self._slots[name]
-            if isinstance(slot, int):
-                flat[slot] = value
-            elif slot.start + len(value) <= slot.stop:
-                flat[slot.start : slot.start + len(value)] = value
+            start, room = slots[name]
+            if room == 1:
+                flat[start] = value
+            elif (length := len(value)) <= room:
+                flat[start : start + length] = value
             else:
                 raise ValueError(f"{len(value)} values do not fit {self._fields[name].wgsl}")
         try:
