@@ -85,3 +85,5 @@ class Graph:
     metadata: Metadata = Metadata()
     dropped: tuple[Origin, ...] = ()
     """What no node stands for: it was folded into an output, or no output needs it."""
+    onnx_release: str = ""
+    """The installed `onnx` whose function bodies were written out here, if any were."""

@@ -1,9 +1,10 @@
-"""ONNX's protobuf messages, without `import onnx`, which takes about a second."""
+"""ONNX's protobuf messages and its release, without `import onnx`, which takes about a second."""
 
 import sys
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,16 @@ def _messages() -> ModuleType:
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def onnx_release() -> str:
+    """Such as "onnx-1.24.0". Importing `importlib.metadata` would slow a warm start."""
+    package = find_spec("onnx")
+    assert package
+    assert package.origin
+    site = Path(package.origin).parents[1]
+    records = [*site.glob("onnx-*-info"), *site.glob("onnx_weekly-*-info")]
+    return " ".join(sorted(record.stem for record in records)) or "unknown"
 
 
 def parse_model(content: bytes) -> "ModelProto | None":

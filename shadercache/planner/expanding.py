@@ -12,6 +12,7 @@ from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
 from shadercache.graph.model import DType, Graph, Node
 from shadercache.graph.onnx_bodies import has_body, write_body
+from shadercache.graph.onnx_schema import onnx_release
 from shadercache.graph.origins import origins_of
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
@@ -34,6 +35,8 @@ def expand_definitions(graph: Graph) -> Graph:
         elif is_defined(node) and (parts := _parts(built, node, dtypes)):
             pending += reversed(parts)
             check_node_count(len(done) + len(pending))
+            if node.op not in DEFINITIONS and not graph.onnx_release:
+                graph = replace(graph, onnx_release=onnx_release())
         else:
             done.append(node)
     return fold_constants(replace(graph, nodes=tuple(done), constants=built.constants))

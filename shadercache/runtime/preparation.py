@@ -9,6 +9,7 @@ from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import maker_digest, model_key
 from shadercache.device import DeviceClass, Identity, Shader, class_of
 from shadercache.graph import ModelSource
+from shadercache.graph.onnx_schema import onnx_release
 from shadercache.graph.serialising import deserialise, serialise
 from shadercache.planner import PreparedGraph, restore
 from shadercache.runtime.content import Content, read, recognise
@@ -78,4 +79,7 @@ def _current_manifests(store: Store, digest: str) -> dict[str, Manifest]:
 def _restore(store: Store, key: str, content: Content) -> PreparedGraph | None:
     mapped = store.prepared(key)
     graph = deserialise(mapped) if mapped else None
-    return restore(replace(graph, name=content.name)) if graph else None
+    # The key cannot hold this: only preparing a model shows whether it depends on `onnx`.
+    if graph is None or (graph.onnx_release and graph.onnx_release != onnx_release()):
+        return None
+    return restore(replace(graph, name=content.name))
