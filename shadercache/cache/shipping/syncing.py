@@ -1,5 +1,7 @@
 """`push` and `pull`. Neither deletes anything, and neither moves weights."""
 
+import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
@@ -10,10 +12,13 @@ from shadercache.cache.shipping.remote import Remote
 from shadercache.cache.shipping.shipment import Shipment, describe
 from shadercache.cache.store import Store
 from shadercache.device import Identity
+from shadercache.errors import CacheError
 
 Presence = Callable[[set[Identity]], Mapping[Identity, bool | None]]
 
 _FIRST_ANSWER_SECONDS = 5.0
+
+_log = logging.getLogger("shadercache")
 
 
 def push(store: Store, remote: Remote, wanted: Sequence[Wanted]) -> Shipment:
@@ -28,6 +33,8 @@ def pull(
     """With `presence`, only for the devices that it finds."""
     _require_an_answer(remote)
     names = remote.names()
+    if not (names or wanted):
+        _log.warning("%s lists no entries; if it should, check its endpoint", remote.bucket.url)
     if presence:
         names = _for_devices_here(remote, names, presence)
     parcels = list(remote.fetch(n for n in names if not wanted or kind_of(n) is Manifest).values())
@@ -59,5 +66,10 @@ def _for_devices_here(remote: Remote, names: list[str], presence: Presence) -> l
 def _require_an_answer(remote: Remote) -> None:
     """A transfer may rightly take long, but a remote that is silent should fail at once."""
     remote.bucket.allowance = _FIRST_ANSWER_SECONDS
-    remote.bucket.get(["absent"], largest=0)
+    # A web page would otherwise pass for the listing of an empty bucket.
+    if remote.bucket.get([f"absent-{os.urandom(8).hex()}"], largest=0):
+        raise CacheError(
+            f"cannot use the remote {remote.bucket.url}: it answers even for an object that does "
+            "not exist, as a web site or a proxy's sign-in page does; check its endpoint"
+        )
     remote.bucket.allowance = None

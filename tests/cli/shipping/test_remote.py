@@ -88,6 +88,16 @@ def echoing(connection, request, ended):
     connection.sendall(head.encode() + request)
 
 
+def web_site(status_of_listing, status_of_objects):
+    def answer(connection, request, ended):
+        status = status_of_listing if b"list-type" in request else status_of_objects
+        page = "<!DOCTYPE html><html><body><p>Please sign in</p></body></html>"
+        head = f"HTTP/1.1 {status} Page\r\nConnection: close\r\nContent-Length: {len(page)}"
+        connection.sendall(f"{head}\r\nContent-Type: text/html\r\n\r\n{page}".encode())
+
+    return serving(answer)
+
+
 def test_the_first_node_compiles_for_all_the_others(s3, start, backend, cli):
     settings = {"SHADERCACHE_BACKEND": backend, "SHADERCACHE_KEY": KEY}
     first = start("first", **settings, **WRITING)
@@ -217,6 +227,26 @@ def test_syncing_with_a_dead_remote_is_an_error(built, cli, monkeypatch, command
         done = cli(command, "--remote", "s3://any", "--cache-dir", "built")
     assert done.status == 2
     assert done.stderr.startswith("error: cannot use the remote s3://any: it ")
+
+
+@pytest.mark.parametrize(
+    ("command", "statuses", "status", "message"),
+    [
+        ("pull", (200, 200), 2, "as a web site or a proxy's sign-in page does"),
+        ("push", (200, 200), 2, "as a web site or a proxy's sign-in page does"),
+        ("pull", (404, 404), 2, "HTTP 404"),
+        ("pull", (200, 404), 0, "lists no entries"),  # obstore shows this as an empty bucket
+    ],
+)
+def test_a_web_site_is_not_taken_for_a_remote(
+    built, cli, monkeypatch, command, statuses, status, message
+):
+    with web_site(*statuses) as port:
+        for name, value in variables_for(port).items():
+            monkeypatch.setenv(name, value)
+        done = cli(command, "--remote", "s3://any", "--cache-dir", "built")
+    assert done.status == status
+    assert message in done.stderr
 
 
 def test_damaged_objects_are_compiled_anew_and_a_writer_heals_them(built, objects, start):
