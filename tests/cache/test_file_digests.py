@@ -91,7 +91,8 @@ def freeze_times(monkeypatch, nanoseconds):
 
 
 def test_a_rewrite_within_one_tick_of_a_coarse_clock_is_noticed(store, path, monkeypatch):
-    freeze_times(monkeypatch, time.time_ns() - 10**9)
+    freeze_times(monkeypatch, 10**18)
+    monkeypatch.setattr(file_digests, "time", SimpleNamespace(time_ns=lambda: 10**18 + 10**9))
     assert file_digest(store, path) == sha256(CONTENT)
     rewrite(path)
     assert file_digest(store, path) == sha256(EDITED)

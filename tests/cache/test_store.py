@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -86,6 +87,11 @@ def test_a_damaged_entry_is_a_miss_that_heals(tmp_path, value):
     assert read(tmp_path) == ENTRY
 
 
+def stopped_clock():
+    """A database holds times, so without this a seed would not always choose the same damage."""
+    return patch("time.time", return_value=4e9 + 0.1)
+
+
 def flip_bits(content, rng):
     damaged = bytearray(content)
     occupied = [index for index, byte in enumerate(content) if byte]
@@ -105,7 +111,8 @@ def flip_bits(content, rng):
     ids=["emptied", "overwritten", "truncated", "flipped"],
 )
 def test_a_damaged_database_never_gives_a_wrong_entry_and_heals(tmp_path, damage):
-    fill(tmp_path)
+    with stopped_clock():
+        fill(tmp_path)
     sound = database_in(tmp_path).read_bytes()
     for seed in range(25):
         database_in(tmp_path).write_bytes(damage(sound, random.Random(seed)))
@@ -143,8 +150,8 @@ def test_a_file_name_in_the_database_is_not_followed(tmp_path):
 
 
 def test_an_entry_in_another_format_is_a_miss(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(entries, "FORMAT", entries.FORMAT + 1)
+    with monkeypatch.context() as later:
+        later.setattr(entries, "FORMAT", entries.FORMAT + 1)
         fill(tmp_path)
     assert read(tmp_path) is None
 

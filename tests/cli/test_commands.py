@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,18 +16,18 @@ import shadercache as sc
 from shadercache.runtime import precompiling
 
 COMMANDS = (
-    "demo",
-    "precompile",
-    "check",
-    "run",
-    "ls",
-    "show",
-    "stats",
-    "fsck",
-    "prune",
-    "clear",
-    "doctor",
+    *("demo", "precompile", "check", "run", "profile", "explain", "verify"),
+    *("ls", "show", "stats", "fsck", "prune", "clear"),
+    *("export", "import", "push", "pull", "doctor"),
 )
+
+
+def all_shown_on(screen):
+    shown = b""
+    with os.fdopen(screen, "rb", buffering=0) as file, contextlib.suppress(OSError):
+        while part := file.read(4096):
+            shown += part
+    return shown
 
 
 @pytest.mark.slow
@@ -53,13 +54,11 @@ def test_a_model_misses_until_it_is_precompiled_and_again_once_cleared(spawn, mo
 def test_a_terminal_sees_a_bar_while_the_report_gives_each_compile_time(spawn, model, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
-    outcome = spawn("precompile", model, stderr=terminal)
-    os.close(terminal)
-    shown = b""
-    with os.fdopen(screen, "rb", buffering=0) as file, contextlib.suppress(OSError):
-        while part := file.read(4096):
-            shown += part
-    assert b"Compiling shaders" in shown
+    # A terminal that nobody reads fills up, and then the command waits for it.
+    with ThreadPoolExecutor() as threads, os.fdopen(terminal, "wb") as stderr:
+        shown = threads.submit(all_shown_on, screen)
+        outcome = spawn("precompile", model, stderr=stderr)
+    assert b"Compiling shaders" in shown.result()
     assert "Compiling shaders" not in outcome.stdout
     times = re.findall(r"^\w+ +compiled +[\d.]+ m?s$", outcome.stdout, re.MULTILINE)
     assert f"\n{len(times)} compiled, 0 cached" in outcome.stdout
@@ -176,13 +175,13 @@ def test_a_reader_that_has_left_changes_nothing(spawn):
 def test_an_interrupt_ends_a_command_quietly(model):
     os.mkfifo("slow.npy")
     command = [sys.executable, "-m", "shadercache", "run", model, "-i", "slow.npy"]
-    with (
-        subprocess.Popen(
-            command,
-            stderr=subprocess.PIPE,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        ) as process,
-        Path("slow.npy").open("wb"),  # This waits until the command has begun to read.
-    ):
-        process.send_signal(signal.SIGINT)
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        # Opening waits for the command to open it too. Closing ends a read that began just after
+        # the signal came, which Python would otherwise never leave.
+        with Path("slow.npy").open("wb"):
+            process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)

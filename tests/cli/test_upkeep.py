@@ -15,7 +15,7 @@ from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store, entries
 from shadercache.cache.database import Database
 from shadercache.cache.folder import locate
 from shadercache.device import Identity
-from tests.cache.test_store import database_in, execute, flip_bits
+from tests.cache.test_store import database_in, execute, flip_bits, stopped_clock
 
 IDENTITY = Identity("made up", "1.0", "GPU", "Driver 1", "x86_64", "")
 DAY = 86400
@@ -164,7 +164,7 @@ def test_a_truncated_database_is_not_taken_for_an_empty_one_and_is_partly_saved(
 
 
 def test_every_operation_survives_a_garbled_database():
-    with Store(sc.Cache().folder) as store:
+    with stopped_clock(), Store(sc.Cache().folder) as store:
         store.put_manifest(Manifest("net", key_of("a"), key_of("b"), IDENTITY, ()))
     cache, path = sc.Cache(), database_in(sc.Cache().folder)
     sound = path.read_bytes()
@@ -230,10 +230,13 @@ def test_listings_fit_80_columns(cli, three, name):
 
 @pytest.mark.slow
 def test_stats_count_reasons_and_time_saved_until_they_are_zeroed(cli, spawn, model):
-    for _ in range(2):
-        programs = spawn("precompile", model, "--json").json["programs"]
+    programs = spawn("precompile", model, "--json").json["programs"]
+    with Store(sc.Cache().folder) as store:  # On a busy machine, restoring can take the longer.
+        store.put_all(replace(entry, compile_seconds=1000.0) for entry in store.programs())
+    spawn("precompile", model)
     stats = cli("stats", "--json").json
     assert stats["hits"] == stats["misses_by_reason"]["not in the cache"] == len(programs)
-    assert 0 < stats["saved_seconds"] < stats["compile_seconds"]
+    assert stats["compile_seconds"] == pytest.approx(sum(each["seconds"] for each in programs))
+    assert 700 < stats["saved_seconds"] / len(programs) < 1000
     zeroed = cli("stats", "--zero", "--json").json
     assert (zeroed["hits"], zeroed["misses_by_reason"], zeroed["models"]) == (0, {}, 1)

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 def file_size_limit(size):
     """Writes fail as on a full disk, which takes privileges to mount."""
     return (
+        "sys.dont_write_bytecode = True; "  # Python would keep a cut one, and break later starts.
         "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); "
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
     )

@@ -11,9 +11,13 @@ import onnx
 import pytest
 
 import shadercache as sc
+from shadercache.cache.shipping import syncing
+from shadercache.compiler import sharing
+from tests.cli.shipping import patience
 from tests.cli.shipping.s3_server import running_s3
 from tests.operators.building import Input, op, typed_model
 
+NODE = Path(__file__).with_name("node.py")
 WEIGHTS = np.random.default_rng(0).standard_normal((3, 4096), np.float32)
 
 
@@ -32,6 +36,15 @@ def _with_no_cloud(monkeypatch):
     for name in list(os.environ):
         if name.upper().startswith(("AWS_", "AZURE_", "GOOGLE_")) or "PROXY" in name.upper():
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _patient_and_forgetful(monkeypatch):
+    """What an earlier test's remote did must not silence this one's."""
+    monkeypatch.setattr(syncing, "_FIRST_ANSWER_SECONDS", patience.SECONDS)
+    monkeypatch.setattr(sharing, "_ALLOWED_SECONDS", patience.SECONDS)
+    monkeypatch.setattr(sharing, "_warned_of", set())
+    monkeypatch.setattr(sharing, "_failed_at", {})
 
 
 @pytest.fixture(scope="session")
@@ -59,16 +72,18 @@ def built(factory):
 def start(factory, tmp_path):
     """Loads "dense.onnx" in a new process, as a node would, and checks its answer."""
 
-    def run(cache_dir, **variables):
+    def run(cache_dir, *, patient=True, **variables):
         scratch = tmp_path / os.urandom(4).hex()
         scratch.mkdir()
         variables |= {"SHADERCACHE_DIR": cache_dir, "TMPDIR": scratch, "XDG_CACHE_HOME": scratch}
+        has_remote = "SHADERCACHE_REMOTE" in os.environ | variables
+        statement = patience.STATEMENT if patient and has_remote else ""
         done = subprocess.run(
-            [sys.executable, Path(__file__).with_name("node.py"), factory / "dense.onnx"],
+            [sys.executable, NODE, factory / "dense.onnx", statement],
             env=os.environ | {name: str(value) for name, value in variables.items()},
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=300,
         )
         assert done.returncode == 0, done.stderr
         report = json.loads(done.stdout)

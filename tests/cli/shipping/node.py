@@ -1,4 +1,4 @@
-"""One start of an application. It prints JSON, and its warnings go to stderr."""
+"""One start of an application: `node.py MODEL STATEMENT`. It prints JSON, and warns on stderr."""
 
 import json
 import logging
@@ -11,6 +11,7 @@ import shadercache as sc
 from tests.compiler.witness import Witness
 
 logging.basicConfig()
+exec(sys.argv[2])
 witness = Witness()
 with sc.load(sys.argv[1], workers=0) as model:
     (answer,) = model.run(np.ones((1, 3), np.float32)).values()

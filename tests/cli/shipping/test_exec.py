@@ -27,6 +27,8 @@ del sys.argv[0]
 kept = runpy.run_path(sys.argv[0])
 wait_for_mesa()
 """
+# Python would run its handler for a signal that came just before one long sleep only after that.
+IDLE = "\nfor _ in range(10_000): time.sleep(0.01)"
 
 
 def plain(library, *numbers):
@@ -103,7 +105,8 @@ def test_recordings_of_different_runs_add_up_and_cover_nothing_else(play):
     assert node.programs() == []
 
 
-def test_a_recording_reaches_other_machines_through_the_remote(play, s3):
+def test_a_recording_reaches_other_machines_through_the_remote(play, monkeypatch):
+    monkeypatch.setenv("SHADERCACHE_REMOTE", Path("remote").absolute().as_uri())
     assert play("first", 10, SHADERCACHE_REMOTE_WRITE="1") > 0
     assert play("second", 10) == 0
     assert play("second", 20) > 0
@@ -127,15 +130,14 @@ def test_streams_arguments_and_status_pass_through(scratch):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_program_which_decides_what_it_means(number):
-    script = f"signal.signal({number}, lambda *_: os._exit(42)); print(); time.sleep(60)"
-    with running(script) as process:
+    with running(f"signal.signal({number}, lambda *_: os._exit(42)); print(){IDLE}") as process:
         process.send_signal(number)
         assert process.wait(60) == 42
 
 
 def test_a_program_that_a_signal_kills_is_still_recorded_and_the_signal_shows(play, scratch):
     drawing = f"import subprocess; subprocess.check_output({plain('moderngl', 10)})"
-    with running(f"{drawing}; print(); time.sleep(60)") as process:
+    with running(f"{drawing}; print(){IDLE}") as process:
         process.terminate()
         assert process.wait(60) == -signal.SIGTERM
     assert list(scratch.iterdir()) == []

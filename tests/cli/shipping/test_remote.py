@@ -2,6 +2,7 @@ import asyncio
 import hashlib
 import hmac
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import shadercache as sc
+from tests.cli.shipping import patience
 from tests.cli.shipping.s3_server import LOOPBACK, READER, WRITER, variables_for
 
 KEY = "correct-horse-4921"
@@ -51,9 +53,10 @@ def serving(answer):
             answer(connection, connection.recv(1 << 16), ended)
 
     def accept():
+        # A client may open a connection that it never uses, and its thread must not outlast pytest.
         with suppress(OSError):
             while True:
-                threading.Thread(target=serve, args=[server.accept()[0]]).start()
+                threading.Thread(target=serve, args=[server.accept()[0]], daemon=True).start()
 
     with socket.create_server((LOOPBACK, 0)) as server:
         threading.Thread(target=accept).start()
@@ -164,17 +167,18 @@ def test_an_upload_that_is_not_allowed_costs_one_warning(s3, start):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("remote", "message"),
+    ("remote", "patient", "message"),
     [
-        (refusing, "refused the connection"),
-        (lambda: serving(silent), "did not answer in time"),
-        (lambda: serving(dripping), "did not answer in time"),
+        (refusing, True, "refused the connection"),
+        (lambda: serving(silent), False, "did not answer in time"),
+        (lambda: serving(dripping), False, "did not answer in time"),
     ],
     ids=["unreachable", "silent", "dripping"],
 )
-def test_a_broken_remote_costs_one_warning_and_never_the_inference(start, remote, message):
+def test_a_broken_remote_costs_one_warning_and_never_the_inference(start, remote, patient, message):
     with remote() as port:
-        node = start("node", SHADERCACHE_REMOTE="s3://any", **variables_for(port), **WRITING)
+        settings = {"SHADERCACHE_REMOTE": "s3://any", **variables_for(port), **WRITING}
+        node = start("node", patient=patient, **settings)
     (warning,) = node.warnings
     assert message in warning
     assert not any(secret in warning for secret in SECRETS)
@@ -191,7 +195,7 @@ def test_a_broken_remote_costs_one_warning_and_never_the_inference(start, remote
 )
 def test_a_mistyped_setting_costs_one_warning(factory, monkeypatch, caplog, name, slip, message):
     with refusing() as port:
-        variables = variables_for(port) | {"SHADERCACHE_REMOTE": f"s3://b{port}"}
+        variables = variables_for(port) | {"SHADERCACHE_REMOTE": "s3://any"}
         for variable, value in (variables | {name: slip(variables[name])}).items():
             monkeypatch.setenv(variable, value)
         assert sc.precompile(factory / "softmax.onnx", workers=1).compiled > 0
@@ -202,14 +206,18 @@ def test_a_mistyped_setting_costs_one_warning(factory, monkeypatch, caplog, name
 
 @pytest.mark.slow
 def test_a_remote_that_has_failed_is_not_asked_again_for_the_next_model(built, monkeypatch, caplog):
-    requests = []
-    with serving(lambda *exchange: (requests.append(exchange), echoing(*exchange))) as port:
-        for name, value in (variables_for(port) | {"SHADERCACHE_REMOTE": f"s3://b{port}"}).items():
+    asked = set()  # Retries may arrive after the start that made them, so a count would not do.
+
+    def failing(connection, request, ended):
+        asked.update(re.findall(r"/programs/(\w+)", request.decode()))
+        echoing(connection, request, ended)
+
+    with serving(failing) as port:
+        for name, value in (variables_for(port) | {"SHADERCACHE_REMOTE": "s3://any"}).items():
             monkeypatch.setenv(name, value)
-        sc.precompile("softmax.onnx", workers=1)
-        asked = len(requests)
+        first = sc.precompile("softmax.onnx", workers=1)
         assert sc.precompile("dense.onnx", workers=1).compiled > 0
-    assert len(requests) == asked > 0
+    assert set() < asked <= {program.key for program in first.programs}
     assert len(caplog.records) == 1
     assert "answered with an error" in caplog.text
     assert not any(secret in caplog.text for secret in SECRETS)
@@ -316,8 +324,9 @@ def test_the_remote_can_be_used_from_inside_an_event_loop(built, folder):
 
 def test_a_server_can_precompile_from_the_remote_and_then_fork(built, s3):
     built.push()
-    script = """
+    script = f"""
 import logging, os, shadercache as sc
+{patience.STATEMENT}
 logging.basicConfig()
 assert sc.precompile("softmax.onnx", workers=1).compiled == 0
 if not os.fork():
