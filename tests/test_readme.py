@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bench.models.inputs import astronaut
-from shadercache.cli.demo_network import segmentation_network
+from shadercache.cli.demo.network import segmentation_network
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

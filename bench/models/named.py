@@ -10,7 +10,7 @@ from bench.models import inputs, minilm, resnet
 from bench.models.downloads import from_graph, from_wheel
 from bench.models.inputs import Shape
 from bench.models.reference import Tensors
-from shadercache.cli.demo_network import segmentation_network
+from shadercache.cli.demo.network import segmentation_network
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import typer
 from shadercache.cli import (
     cache_commands,
     compile_commands,
-    demo,
     doctor,
     exec_command,
     explain,
@@ -16,6 +15,7 @@ from shadercache.cli import (
     shipping_commands,
     verify,
 )
+from shadercache.cli.demo.command import demo
 from shadercache.cli.output import print_lines
 
 app = typer.Typer(
@@ -44,7 +44,7 @@ def _before_any_command(
     """Run neural networks on the GPU with no first-run freeze."""
 
 
-app.command()(demo.demo)
+app.command()(demo)
 app.command()(compile_commands.precompile)
 app.command()(compile_commands.check)
 app.command()(run.run)

@@ -21,7 +21,7 @@ from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Trace, 
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from shadercache.compiler import ProgramReport
+    from shadercache.compiler import CompileReport, ProgramReport
     from shadercache.runtime.checking import ModelCheck, ProgramCheck
 
 _MODELS = typer.Argument(metavar="MODEL", help="ONNX or TFLite files.")
@@ -55,22 +55,8 @@ def precompile(
         save_compile_trace(trace, report, started)
     if json:
         print_json({"compiled": report.compiled, "cached": report.cached, **asdict(report)})
-        return
-    rows = (
-        (p.name, p.status, format_seconds(p.seconds) if p.status == "compiled" else "-")
-        for p in report.programs
-    )
-    print_lines(
-        *format_table(("Program", "Status", "Compile time"), rows, left=2),
-        "",
-        f"{report.compiled} compiled, {report.cached} cached, in {format_seconds(report.seconds)}",
-        *(
-            line
-            for reason in _by_reason(report.programs)
-            for line in format_wrapped(f"Reason: {reason}", 2)
-        ),
-        format_device(report.device),
-    )
+    else:
+        print_lines(*_describe(report))
 
 
 def check(
@@ -96,6 +82,19 @@ def check(
         raise typer.Exit(1)
 
 
+def _describe(report: "CompileReport") -> Iterator[str]:
+    rows = (
+        (p.name, p.status, format_seconds(p.seconds) if p.status == "compiled" else "-")
+        for p in report.programs
+    )
+    yield from format_table(("Program", "Status", "Compile time"), rows, left=2)
+    yield ""
+    yield f"{report.compiled} compiled, {report.cached} cached, in {format_seconds(report.seconds)}"
+    for reason in _by_reason(report.programs):
+        yield from format_wrapped(f"Reason: {reason}", indent=2)
+    yield format_device(report.device)
+
+
 def _explain(verdict: "ModelCheck") -> Iterator[str]:
     programs, misses = format_count(len(verdict.programs), "program"), _by_reason(verdict.programs)
     if misses:
@@ -108,7 +107,7 @@ def _explain(verdict: "ModelCheck") -> Iterator[str]:
         if not verdict.graph_cached:
             yield "  the first load would prepare the model, which compiles nothing"
     for reason, names in misses.items():
-        yield from format_wrapped(f"{reason}: {', '.join(names)}", 2)
+        yield from format_wrapped(f"{reason}: {', '.join(names)}", indent=2)
 
 
 def _by_reason(programs: Iterable["ProgramCheck | ProgramReport"]) -> dict[str, list[str]]:

@@ -54,7 +54,7 @@ def exec_(
 
 
 def _restored(
-    name: str, backend: str | None, device: str | None, cache_dir: CacheDir
+    name: str, backend: Backend, device: DeviceName, cache_dir: CacheDir
 ) -> "Recording | None":
     from shadercache.cache import resolve_folder
     from shadercache.runtime.recording import Recording

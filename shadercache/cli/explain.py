@@ -3,13 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from shadercache.cli.formats import format_count, format_node, format_table
-from shadercache.cli.options import Json
+from shadercache.cli.options import Json, ModelFile
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
@@ -26,10 +23,7 @@ _ROLES = {
 }
 
 
-def explain(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
-    json: Json = False,
-) -> None:
+def explain(model: ModelFile, json: Json = False) -> None:
     """Show what becomes of each node, without a device."""
     from shadercache.planner.explaining import explain_model
 

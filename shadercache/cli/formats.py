@@ -9,9 +9,10 @@ from pathlib import Path
 from rich.cells import cell_len, chop_cells
 
 from shadercache.cli.output import literal
-from shadercache.device import Device
+from shadercache.device import Device, Identity
 
 _GAP = "  "
+_LABEL_WIDTH = 14
 
 
 def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int) -> list[str]:
@@ -21,12 +22,13 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left:
     """
     cells = [[literal(cell) for cell in row] for row in (headers, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    room = shutil.get_terminal_size().columns - sum(widths[1:]) - len(_GAP) * len(widths[1:])
+    columns = shutil.get_terminal_size().columns
+    room = columns - sum(widths[1:]) - len(_GAP) * len(widths[1:])
     widths[0] = max(len(headers[0]), min(widths[0], room))
     lines = []
     for row in cells:
         if cell_len(row[0]) > widths[0]:
-            lines += chop_cells(row[0], shutil.get_terminal_size().columns)
+            lines += chop_cells(row[0], columns)
             row[0] = ""
         for column, cell in enumerate(row):
             padding = " " * (widths[column] - cell_len(cell))
@@ -38,11 +40,11 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left:
 def format_fields(fields: Mapping[str, object]) -> Iterator[str]:
     """A long value goes on under itself. A path stays whole, so that it can be copied."""
     for label, value in fields.items():
-        lines = (
-            [f"{'':14}{value}"] if isinstance(value, Path) else format_wrapped(f"{value}", 14, 0)
-        )
-        first, *rest = lines or [""]
-        yield from (f"{label:<14}{first[14:]}", *rest)
+        if isinstance(value, Path):
+            yield f"{label:{_LABEL_WIDTH}}{value}"
+        else:
+            first, *rest = format_wrapped(str(value), _LABEL_WIDTH, hanging=0) or [""]
+            yield from (f"{label:{_LABEL_WIDTH}}{first[_LABEL_WIDTH:]}", *rest)
 
 
 def format_wrapped(text: str, indent: int = 0, hanging: int = 2) -> list[str]:
@@ -72,6 +74,13 @@ def format_device(device: Device) -> str:
     return f"Device: {device.name} through {device.backend}{' (software)' * device.software}"
 
 
+def format_identity(identity: Identity) -> list[str]:
+    return [
+        *format_wrapped(f"Device: {identity.device} through {identity.backend}"),
+        *format_wrapped(f"Driver: {identity.driver} {identity.settings}"),
+    ]
+
+
 def format_count(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
@@ -90,4 +99,4 @@ def format_node(name: str) -> str:
 
 def format_shape(shape: Iterable[int | str | None]) -> str:
     """As `--shape` takes it."""
-    return ",".join("?" if axis is None else str(axis) for axis in shape)
+    return ",".join("?" if axis is None else str(axis) for axis in shape) or "scalar"

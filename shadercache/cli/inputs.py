@@ -3,14 +3,14 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
-from shadercache.cli.arrays import read_array
+from shadercache.cli.files import UNNAMED, read_arrays
 from shadercache.cli.formats import format_shape
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
@@ -18,40 +18,50 @@ from shadercache.runtime.inputs import checked_inputs
 from shadercache.runtime.seeded import declared_axes, example_shape, random_array
 from shadercache.uniforms.strides import Shape
 
-T = TypeVar("T")
-
-_UNNAMED = ""
-
 
 @dataclass(frozen=True)
 class InputOptions:
     """What the user gave, by the name of an input or, for a shape of one size, of an axis."""
 
     arrays: Mapping[str, Array]
+    unnamed_file: Mapping[str, Array]
+    """What a file that was given without a name holds."""
     shapes: Mapping[str, Shape]
 
     @classmethod
     def parse(cls, files: Sequence[str], shapes: Sequence[str]) -> Self:
+        named = _by_name("--input", files)
         return cls(
-            {name: read_array(file) for name, file in _by_name("--input", files).items()},
+            {name: _read_one(name, file) for name, file in named.items() if name != UNNAMED},
+            read_arrays(named[UNNAMED]) if UNNAMED in named else {},
             {name: _parse_shape(text) for name, text in _by_name("--shape", shapes).items()},
         )
 
+    def given(self, inputs: Sequence[TensorInfo]) -> dict[str, Array]:
+        """The user's arrays. A lone array suits a lone input, whatever its file calls it."""
+        unnamed = self.unnamed_file
+        if len(unnamed) == len(inputs) == 1:
+            unnamed = dict(zip(_names(inputs), unnamed.values(), strict=True))
+        if UNNAMED in unnamed:
+            raise InputError(f"write --input NAME=FILE; the inputs are {_names(inputs)}")
+        if not unnamed.keys() <= {*_names(inputs)}:
+            raise InputError(
+                f"the --input file holds {[*unnamed]}, but the inputs are {_names(inputs)}; "
+                "--input NAME=FILE takes one array from it"
+            )
+        _require_known("--input", self.arrays, inputs)
+        return {**unnamed, **self.arrays}
+
     def arrays_for(self, inputs: Sequence[TensorInfo], *, guess: bool = False) -> dict[str, Array]:
         """The user's arrays, and random ones for the rest. `guess` settles axes left open."""
-        arrays = _assign("--input", self.arrays, inputs, unnamed_to=inputs[:1])
-        if _UNNAMED in self.arrays and len(inputs) != 1:
-            raise InputError(f"write --input NAME=FILE; the inputs are {_names(inputs)}")
+        arrays = self.given(inputs)
         random = [info for info in inputs if info.name not in arrays]
-        still_open = [info for info in random if _settle(info, {}) is None]
-        chosen_axes = self._chosen_axes(inputs)
-        whole = {name: shape for name, shape in self.shapes.items() if name not in chosen_axes}
-        shapes = _assign("--shape", whole, inputs, unnamed_to=still_open or random)
+        shapes = self._chosen_shapes(inputs, random)
         if both := sorted(shapes.keys() & arrays.keys()):
             raise InputError(f"--shape is for random inputs, but --input gives {both[0]!r}")
         shapes |= {name: array.shape for name, array in arrays.items()}
 
-        axes = _named_axes(inputs, shapes) | chosen_axes
+        axes = _named_axes(inputs, shapes) | self._chosen_axes(inputs)
         generator = np.random.default_rng(0)
         for info in random:
             shape = shapes.get(info.name, _settle(info, axes))
@@ -62,9 +72,6 @@ class InputOptions:
         if unsettled := [info for info in random if info.name not in arrays]:
             raise InputError(_ask_for_shapes(unsettled, axes))
         return checked_inputs(arrays, inputs)
-
-    def gives(self, name: str) -> bool:
-        return name in self.arrays or _UNNAMED in self.arrays
 
     @contextmanager
     def guessing(self) -> Iterator[Callable[[Sequence[TensorInfo]], dict[str, Array]]]:
@@ -78,13 +85,25 @@ class InputOptions:
         try:
             yield guess
         except InputError as error:
-            if len(arrays) <= len(self.arrays):
+            if len(arrays) <= len({*self.arrays, *self.unnamed_file}):
                 raise
             shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
             raise InputError(
                 f"{error}\nThe inputs were {shapes}\n"
                 "Some were made up, and may not suit the model; use --shape or --input."
             ) from error
+
+    def _chosen_shapes(
+        self, inputs: Sequence[TensorInfo], random: Sequence[TensorInfo]
+    ) -> dict[str, Shape]:
+        axes = self._chosen_axes(inputs)
+        shapes = {name: shape for name, shape in self.shapes.items() if name not in axes}
+        unnamed = shapes.pop(UNNAMED, None)
+        _require_known("--shape", shapes, inputs)
+        if unnamed is None:
+            return shapes
+        still_open = [info for info in random if _settle(info, {}) is None]
+        return dict.fromkeys(_names(still_open or random), unnamed) | shapes
 
     def _chosen_axes(self, inputs: Sequence[TensorInfo]) -> dict[str, int]:
         axes = {axis for info in inputs for axis in info.shape or ()} - set(_names(inputs))
@@ -98,11 +117,20 @@ class InputOptions:
 def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
     named: dict[str, str] = {}
     for argument in arguments:
-        name, value = argument.split("=", 1) if "=" in argument else (_UNNAMED, argument)
+        name, value = argument.split("=", 1) if "=" in argument else (UNNAMED, argument)
         if name in named:
             raise InputError(f"{option} is given twice {f'for {name!r}' if name else 'unnamed'}")
         named[name] = value
     return named
+
+
+def _read_one(name: str, file: str) -> Array:
+    arrays = read_arrays(file)
+    if len(arrays) == 1:
+        return next(iter(arrays.values()))
+    if name not in arrays:
+        raise InputError(f"{file!r} holds {[*arrays]}, and no array named {name!r}")
+    return arrays[name]
 
 
 def _parse_shape(text: str) -> Shape:
@@ -113,16 +141,9 @@ def _parse_shape(text: str) -> Shape:
     return tuple(map(int, sizes))
 
 
-def _assign(
-    option: str,
-    given: Mapping[str, T],
-    inputs: Sequence[TensorInfo],
-    unnamed_to: Sequence[TensorInfo],
-) -> dict[str, T]:
-    named = {name: value for name, value in given.items() if name != _UNNAMED}
-    if unknown := sorted(named.keys() - {info.name for info in inputs}):
+def _require_known(option: str, names: Iterable[str], inputs: Sequence[TensorInfo]) -> None:
+    if unknown := sorted({*names} - {*_names(inputs)}):
         raise InputError(f"{option} names {unknown[0]!r}, but the inputs are {_names(inputs)}")
-    return {info.name: given[_UNNAMED] for info in unnamed_to if _UNNAMED in given} | named
 
 
 def _names(inputs: Sequence[TensorInfo]) -> list[str]:

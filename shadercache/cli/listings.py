@@ -11,6 +11,7 @@ from shadercache.cache.inventory import ModelListing, ProgramListing
 from shadercache.cli.formats import (
     format_count,
     format_fields,
+    format_identity,
     format_seconds,
     format_table,
     format_wrapped,
@@ -27,8 +28,7 @@ def by_device(listings: Sequence[Listing]) -> list[str]:
     for identity in sorted({listing.identity for listing in listings}, key=str):
         group = [listing for listing in listings if listing.identity == identity]
         lines += [
-            *format_wrapped(f"Device: {identity.device} through {identity.backend}"),
-            *format_wrapped(f"Driver: {identity.driver} {identity.settings}"),
+            *format_identity(identity),
             *_models([each for each in group if isinstance(each, ModelListing)]),
             *_programs([each for each in group if isinstance(each, ProgramListing)], users=True),
             "",

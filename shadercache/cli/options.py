@@ -1,10 +1,11 @@
-"""The options that several commands share. `None` leaves the choice to the library."""
+"""The arguments and options that several commands share. `None` leaves it to the library."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or TFLite file.")]
 Backend = Annotated[
     Literal["auto", "wgpu", "moderngl"] | None,
     Option(metavar="NAME", help="auto, wgpu or moderngl. Default: $SHADERCACHE_BACKEND, or auto."),
@@ -35,8 +36,8 @@ InputFiles = Annotated[
     Option(
         "--input",
         "-i",
-        metavar="[NAME=]FILE.npy",
-        help="An input's values. Default: seeded random ones.",
+        metavar="[NAME=]FILE",
+        help="An input in a .npy file, or several in a .npz. Default: seeded random ones.",
     ),
 ]
 Shapes = Annotated[

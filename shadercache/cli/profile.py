@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,6 +23,7 @@ from shadercache.cli.options import (
     DeviceName,
     InputFiles,
     Json,
+    ModelFile,
     Shapes,
     Trace,
     Workers,
@@ -35,7 +35,7 @@ _CLOCKS = {"device": "the device's timer", "host": "the host's clock"}
 
 
 def profile(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
+    model: ModelFile,
     input_files: InputFiles = None,
     shapes: Shapes = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many kernels to list.")] = 10,
@@ -69,7 +69,7 @@ def _kernels(measured: "sc.Profile", top: int) -> Iterator[str]:
         (
             " ".join(["+".join(kernel.ops), *map(format_node, kernel.nodes[:1])]),
             kernel.program.removesuffix("ExecutionProvider"),
-            " ".join(format_shape(y.shape or ()) or "scalar" for y in kernel.outputs[:1]),
+            " ".join(format_shape(y.shape or ()) for y in kernel.outputs[:1]),
             *_cost(kernel.time_ms, kernels[0].time_ms, measured.kernel_ms),
         )
         for kernel in kernels[:top]

@@ -15,17 +15,19 @@ from shadercache.cli.options import (
     DeviceName,
     InputFiles,
     Json,
+    ModelFile,
     Shapes,
     Workers,
 )
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from shadercache.cli.arrays import Summary
+    from shadercache.cli.inputs import InputOptions
+    from shadercache.cli.summaries import Summary
 
 
 def run(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
+    model: ModelFile,
     input_files: InputFiles = None,
     shapes: Shapes = None,
     output: Annotated[
@@ -38,10 +40,14 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model once, on your inputs or on random ones."""
-    from shadercache.cli.arrays import save_arrays, summarise
+    from shadercache.cli.files import save_arrays
     from shadercache.cli.inputs import InputOptions
+    from shadercache.cli.summaries import summarise
+    from shadercache.runtime.settings import chosen_backend
 
     wanted = InputOptions.parse(input_files or [], shapes or [])
+    if chosen_backend(backend, device) != "cpu":
+        _vet_before_compiling(model, wanted, cache_dir)
     started = time.perf_counter()
     loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
     load_seconds = time.perf_counter() - started
@@ -75,6 +81,18 @@ def run(
     )
 
 
+def _vet_before_compiling(model: Path, wanted: "InputOptions", cache_dir: CacheDir) -> None:
+    """Only a model that is new to the cache is read for this: a known one should load at once."""
+    from shadercache.cache import Store, resolve_folder
+    from shadercache.graph import read_model
+    from shadercache.runtime.content import recognise
+
+    with Store(resolve_folder(cache_dir), writable=False) as store:
+        is_new = model.is_file() and not recognise(store, model)
+    if is_new:
+        wanted.arrays_for(read_model(model).inputs)
+
+
 def _row(summary: "Summary") -> tuple[str, ...]:
     figures = ("-" if x is None else f"{x:.4g}" for x in (summary.min, summary.mean, summary.max))
-    return summary.name, summary.dtype, format_shape(summary.shape) or "scalar", *figures
+    return summary.name, summary.dtype, format_shape(summary.shape), *figures

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadercache.cli.formats import format_count, format_wrapped
+import shadercache as sc
+from shadercache.cli.formats import format_count, format_identity, format_wrapped
 from shadercache.cli.options import CacheDir, Json
 from shadercache.cli.output import print_json, print_lines, print_notice
 
 if TYPE_CHECKING:
     from shadercache.cache.shipping.shipment import Shipment, ShippedDevice
 
-Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A ZIP file.")]
-Models = Annotated[
+_Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A ZIP file.")]
+_Models = Annotated[
     list[str] | None,
     typer.Argument(metavar="MODEL", help="Files, or names from `ls`. Default: everything."),
 ]
-RemoteUrl = Annotated[
+_RemoteUrl = Annotated[
     str | None,
     typer.Option(
         metavar="URL", help="s3://, gs://, az:// or file://. Default: $SHADERCACHE_REMOTE."
@@ -28,8 +29,8 @@ RemoteUrl = Annotated[
 
 
 def export(
-    bundle: Bundle,
-    models: Models = None,
+    bundle: _Bundle,
+    models: _Models = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Include prepared graphs, which hold the weights.")
     ] = False,
@@ -37,33 +38,30 @@ def export(
     json: Json = False,
 ) -> None:
     """Write compiled programs to a bundle, for other machines."""
-    from shadercache import Cache
-
-    shipment = Cache(cache_dir).export_bundle(bundle, models or (), weights=weights)
+    shipment = sc.Cache(cache_dir).export_bundle(bundle, models or (), weights=weights)
     _report(shipment, f"Exported {_amount(shipment)} to", json)
 
 
-def import_(bundle: Bundle, cache_dir: CacheDir = None, json: Json = False) -> None:
+def import_(bundle: _Bundle, cache_dir: CacheDir = None, json: Json = False) -> None:
     """Merge a bundle into the cache, all of it or nothing."""
-    from shadercache import Cache
-
-    shipment = Cache(cache_dir).import_bundle(bundle)
+    shipment = sc.Cache(cache_dir).import_bundle(bundle)
     _report(shipment, f"Imported {_amount(shipment)} ({shipment.new} new) from", json)
 
 
 def push(
-    models: Models = None, remote: RemoteUrl = None, cache_dir: CacheDir = None, json: Json = False
+    models: _Models = None,
+    remote: _RemoteUrl = None,
+    cache_dir: CacheDir = None,
+    json: Json = False,
 ) -> None:
     """Upload what the remote lacks."""
-    from shadercache import Cache
-
-    shipment = Cache(cache_dir).push(models or (), remote=remote)
+    shipment = sc.Cache(cache_dir).push(models or (), remote=remote)
     _report(shipment, f"Pushed {_amount(shipment)} ({shipment.new} new) to", json)
 
 
 def pull(
-    models: Models = None,
-    remote: RemoteUrl = None,
+    models: _Models = None,
+    remote: _RemoteUrl = None,
     matching: Annotated[
         bool, typer.Option("--matching", help="Only what matches this machine's devices.")
     ] = False,
@@ -71,9 +69,7 @@ def pull(
     json: Json = False,
 ) -> None:
     """Download what the cache lacks. Exit 1 if entries were refused."""
-    from shadercache import Cache
-
-    shipment = Cache(cache_dir).pull(models or (), remote=remote, matching=matching)
+    shipment = sc.Cache(cache_dir).pull(models or (), remote=remote, matching=matching)
     _report(shipment, f"Pulled {_amount(shipment)} ({shipment.new} new) from", json)
     if refused := shipment.refused:
         print_notice("warning", f"refused {format_count(len(refused), 'object')}: {refused[0]}")
@@ -94,12 +90,9 @@ def _report(shipment: "Shipment", summary: str, json: bool) -> None:
 
 
 def _describe(device: "ShippedDevice") -> Iterator[str]:
-    identity = device.identity
-    yield f"Device: {identity.device} through {identity.backend}"
-    yield f"Driver: {identity.driver} {identity.settings}".rstrip()
+    yield from format_identity(device.identity)
     if device.matches is not None:
         yield f"It {'matches' if device.matches else 'does not match'} this machine."
     users = f" for {', '.join(device.models)}" if device.models else ""
-    contents = format_count(device.programs, "program") + users
-    yield from format_wrapped(contents)
+    yield from format_wrapped(format_count(device.programs, "program") + users)
     yield ""

@@ -4,20 +4,16 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from shadercache.cli.arrays import replacing
+from shadercache.cli.files import saving
 from shadercache.compiler import CompileReport
-from shadercache.errors import ShaderCacheError
 from shadercache.runtime.profiling.presenting import as_trace
 from shadercache.runtime.profiling.records import KernelProfile, Span
 from shadercache.runtime.profiling.spans import report_spans
 
 
 def save_trace(path: Path, spans: Sequence[Span], kernels: Iterable[KernelProfile] = ()) -> None:
-    try:
-        with replacing(path) as file:
-            file.write(json.dumps(as_trace(spans, kernels)).encode())
-    except OSError as error:
-        raise ShaderCacheError(f"cannot write {str(path)!r}: {error.strerror}") from error
+    with saving(path) as file:
+        file.write(json.dumps(as_trace(spans, kernels)).encode())
 
 
 def save_compile_trace(path: Path, report: CompileReport, started: float) -> None:

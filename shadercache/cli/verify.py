@@ -2,16 +2,24 @@
 
 import math
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import shadercache as sc
 from shadercache.cli.formats import format_device, format_shape, format_table
-from shadercache.cli.options import Backend, CacheDir, DeviceName, InputFiles, Json, Shapes, Workers
+from shadercache.cli.options import (
+    Backend,
+    CacheDir,
+    DeviceName,
+    InputFiles,
+    Json,
+    ModelFile,
+    Shapes,
+    Workers,
+)
 from shadercache.cli.output import print_json, print_lines
 from shadercache.device import class_of
 
@@ -20,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def verify(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
+    model: ModelFile,
     input_files: InputFiles = None,
     shapes: Shapes = None,
     tolerance: Annotated[
@@ -55,17 +63,14 @@ def verify(
     if json:
         print_json(_as_json(result))
     else:
-        print_lines(*_findings(result), "", *_circumstances(result, wanted.gives))
+        print_lines(*_findings(result), "", *_circumstances(result, wanted.given(result.inputs)))
     if not result.matches:
         raise typer.Exit(1)
 
 
 def _findings(result: "sc.Verification") -> Iterator[str]:
-    rows = (
-        (y.name, y.dtype, _shape(y.shape), f"{y.error:.2g}", f"{y.allowed:.2g}", _verdict(y))
-        for y in result.outputs
-    )
-    yield from format_table(("Output", "Type", "Shape", "Error", "Allowed", ""), rows, left=3)
+    headers = ("Output", "Type", "Shape", "Error", "Allowed", "")
+    yield from format_table(headers, map(_row, result.outputs), left=3)
     yield ""
     yield "The outputs match." if result.matches else "The outputs differ from the CPU's."
     if first := result.divergence:
@@ -73,21 +78,21 @@ def _findings(result: "sc.Verification") -> Iterator[str]:
         yield from (f"  {op} {name}" for op, name in zip(first.ops, first.nodes, strict=True))
         yield f"  Program: {', '.join(first.programs)}"
         y = first.result
-        yield f"  Shapes: {' '.join(map(_shape, first.inputs))} -> {_shape(y.shape)}"
+        yield f"  Shapes: {' '.join(map(format_shape, first.inputs))} -> {format_shape(y.shape)}"
         yield f"  Error: {y.error:.2g}, where {y.allowed:.2g} is allowed"
     elif not result.matches:
         yield "No node differs when its result is read back."
     for y in result.outputs:
         if y.shape != y.reference_shape:
-            yield f"On the CPU, {y.name!r} has the shape {_shape(y.reference_shape)}."
+            yield f"On the CPU, {y.name!r} has the shape {format_shape(y.reference_shape)}."
     yield from (f"Warning: {warning}" for warning in result.warnings)
 
 
-def _circumstances(result: "sc.Verification", is_given: Callable[[str], bool]) -> Iterator[str]:
+def _circumstances(result: "sc.Verification", given: Container[str]) -> Iterator[str]:
     yield f"Model: {result.model}, SHA-256 {result.digest[:16]}"
     for x in result.inputs:
-        origin = "" if is_given(x.name) else ", seeded"
-        yield f"Input: {x.name}, {x.dtype} {_shape(x.shape or ())}{origin}"
+        origin = "" if x.name in given else ", seeded"
+        yield f"Input: {x.name}, {x.dtype} {format_shape(x.shape or ())}{origin}"
     yield format_device(result.device)
     yield f"Driver: {result.device.driver}, with {class_of(result.device)} kernels"
     yield f"Reference: {result.reference.driver}, tolerance {result.tolerance:g}"
@@ -119,9 +124,6 @@ def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
     return asdict(comparison) | {"error": error, "matches": comparison.matches}
 
 
-def _shape(shape: tuple[int | str | None, ...]) -> str:
-    return format_shape(shape) or "scalar"
-
-
-def _verdict(comparison: "Comparison") -> str:
-    return "ok" if comparison.matches else "WRONG"
+def _row(y: "Comparison") -> tuple[str, ...]:
+    verdict = "ok" if y.matches else "WRONG"
+    return y.name, y.dtype, format_shape(y.shape), f"{y.error:.2g}", f"{y.allowed:.2g}", verdict

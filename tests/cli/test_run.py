@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+import shadercache as sc
 from tests.operators.building import Input, op, typed_model
 
 ROWS = np.arange(6.0).reshape(2, 3)
@@ -38,6 +39,35 @@ def test_it_reads_inputs_and_saves_outputs(run, model, given, monkeypatch):
     outcome = run(model, "-i", given, "-o", "results")
     assert outcome.stdout.splitlines()[1].split() == ["y0", "float32", "2,3", "0", "5", "10"]
     np.testing.assert_array_equal(np.load("results")["y0"], 2 * ROWS)
+
+
+@pytest.mark.parametrize("given", ["first.npz", "x=first.npz"])
+def test_one_runs_output_is_anothers_input(run, model, given):
+    np.save("rows.npy", ROWS)
+    run(model, "-i", "rows.npy", "-o", "first.npz")
+    run(model, "-i", given, "-o", "second.npz")
+    np.testing.assert_array_equal(np.load("second.npz")["y0"], 4 * ROWS)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize(
+    ("options", "product"),
+    [
+        ("-i both.npz", 21),
+        ("-i ids=both.npz", 7),
+        ("-i ids.npz", 5),
+        ("-i both.npz -i mask=ids.npz", 35),
+    ],
+)
+def test_an_archives_arrays_go_to_the_inputs_of_their_names(run, sentences, save, options, product):
+    save("both.npz", mask=[[3]], ids=[[7]])
+    save("ids.npz", ids=[[5]])
+    assert run(sentences, *options.split(), "--json").json["outputs"][0]["max"] == product
+
+
+def test_open_axes_are_reported_before_anything_is_compiled(run, model):
+    assert "--shape batch=1" in run(model).stderr
+    assert sc.Cache().programs() == []
 
 
 def test_it_runs_on_the_cpu_when_asked(run, model):
@@ -95,6 +125,11 @@ def test_figures_that_are_not_finite_leave_the_json_valid(run, model):
         ("-i empty.npy", "'empty.npy' is not an array"),
         ("-i cut.npy", "'cut.npy' is not an array"),
         ("-i pickled.npy", "'pickled.npy' is not an array"),
+        ("-i cut.npz", "'cut.npz' is not an array"),
+        ("-i empty.npz", "the archive is empty"),
+        ("-i pickled.npz", "'pickled.npz' is not an array"),
+        ("-i pair.npz", "holds ['a', 'b'], but the inputs are ['x']"),
+        ("-i x=pair.npz", "holds ['a', 'b'], and no array named 'x'"),
         ("-i double.onnx", "'double.onnx' is not an array"),
         ("-i z=rows.npy", "names 'z', but the inputs are ['x']"),
         ("-i x=rows.npy -i x=rows.npy", "twice for 'x'"),
@@ -111,6 +146,10 @@ def test_a_bad_option_is_refused_with_its_cause(run, model, arguments, cause):
     np.save("pickled.npy", np.array([{}]))
     Path("cut.npy").write_bytes(Path("rows.npy").read_bytes()[:-5])
     Path("empty.npy").touch()
+    np.savez("empty.npz")
+    np.savez("pickled.npz", x=np.array([{}]))
+    np.savez("pair.npz", a=ROWS, b=ROWS)
+    Path("cut.npz").write_bytes(Path("pair.npz").read_bytes()[:-5])
     outcome = run(model, *arguments.split())
     assert (outcome.status, outcome.stdout) == (2, "")
     assert cause in outcome.stderr

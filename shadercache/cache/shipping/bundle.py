@@ -1,8 +1,7 @@
 """From a cache to a bundle, and from a bundle into a cache."""
 
-import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from shadercache.cache.entries import Manifest, Parcel, encode
@@ -13,6 +12,7 @@ from shadercache.cache.shipping.seals import RefusedError, Sealer
 from shadercache.cache.shipping.shipment import Shipment, describe
 from shadercache.cache.store import Store
 from shadercache.errors import CacheError
+from shadercache.replacing import replacing
 
 
 def export_bundle(
@@ -26,22 +26,16 @@ def export_bundle(
     parcels += [s for s in store.sources() if s.digest in digests and not s.external]
     members: dict[str, bytes | memoryview] = {name_of(p): encode(p) for p in parcels}
     members |= {_weights_name(manifest): content for manifest, content in prepared.items()}
-    target = path.resolve()
-    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         # `export a.onnx b.onnx`, with the bundle forgotten, must not destroy a model.
         if path.exists() and not (path.is_file() and bundle_format.is_replaceable(path)):
             raise CacheError(f"{path} exists and is not a bundle; name the bundle to write first")
-        with partial.open("xb") as file:
+        with replacing(path) as file:
             bundle_format.write(file, members, sealer)
-        partial.replace(target)
     except RefusedError as error:
         raise CacheError(f"{path} {error}; export fewer models") from error
     except OSError as error:
         raise CacheError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
     return describe(str(path), parcels, parcels, sealer, weights=len(prepared))
 
 

@@ -18,7 +18,7 @@ from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shape
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from shadercache.cli.experiment import Findings
+    from shadercache.cli.demo.experiment import Findings
 
 _LONGEST_BAR = 30
 
@@ -41,7 +41,7 @@ def demo(
     """Time a first result, with and without the cache."""
     from rich.console import Console
 
-    from shadercache.cli.experiment import conduct
+    from shadercache.cli.demo.experiment import conduct
     from shadercache.cli.inputs import InputOptions
 
     wanted = InputOptions.parse(input_files or [], shapes or [])

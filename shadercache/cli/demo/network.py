@@ -18,7 +18,7 @@ _SIZE_STEP = 16
 _MASK_BIAS = -27.7
 
 
-class Features(NamedTuple):
+class _Features(NamedTuple):
     name: str
     channels: int
 
@@ -27,8 +27,8 @@ def segmentation_network(height: int = 256, width: int = 256) -> onnx.ModelProto
     """Takes "input", (1, 3, height, width) in [0, 1], and gives "mask", (1, 1, height, width)."""
     if any(side <= 0 or side % _SIZE_STEP for side in (height, width)):
         raise ValueError(f"{height} x {width} is not a positive multiple of {_SIZE_STEP} each way")
-    net = Layers()
-    half = net.conv(Features("input", 3), 16, "HardSwish", kernel=3, stride=2)
+    net = _Layers()
+    half = net.conv(_Features("input", 3), 16, "HardSwish", kernel=3, stride=2)
     quarter = net.bottleneck(half, 16, 16, "Relu", kernel=3, stride=2, squeezed=8)
     eighth = net.bottleneck(quarter, 72, 24, "Relu", kernel=3, stride=2)
     eighth = net.bottleneck(eighth, 88, 24, "Relu", kernel=3)
@@ -52,7 +52,7 @@ def segmentation_network(height: int = 256, width: int = 256) -> onnx.ModelProto
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-class Layers:
+class _Layers:
     """Collects the nodes and weights of the layers that are asked for."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class Layers:
 
     def bottleneck(
         self,
-        x: Features,
+        x: _Features,
         expanded: int,
         channels: int,
         activation: str,
@@ -70,7 +70,7 @@ class Layers:
         kernel: int,
         stride: int = 1,
         squeezed: int | None = None,
-    ) -> Features:
+    ) -> _Features:
         """MobileNetV3's block: expand, filter each channel, squeeze and excite, project."""
         y = self.conv(x, expanded, activation)
         y = self.conv(y, expanded, activation, kernel=kernel, stride=stride, groups=expanded)
@@ -79,20 +79,20 @@ class Layers:
         y = self.conv(y, channels)
         return self.apply("Add", y, x) if stride == 1 else y
 
-    def decoder_stage(self, x: Features, skipped: Features) -> Features:
+    def decoder_stage(self, x: _Features, skipped: _Features) -> _Features:
         """Double the size, and mix in the encoder's features of that size."""
         channels = skipped.channels
         doubled = self.node("Resize", [x.name, "", self.constant([1, 1, 2, 2])], mode="linear")
-        x = self.conv(Features(doubled, x.channels), channels)
+        x = self.conv(_Features(doubled, x.channels), channels)
         gate = self.gate(self.apply("Add", skipped, x), channels)
         x = self.conv(self.apply("Add", self.apply("Mul", skipped, gate), x), channels, "Relu")
         return self.apply("Add", x, self.conv(x, channels, "Relu", kernel=3, groups=channels))
 
-    def gate(self, x: Features, squeezed: int) -> Features:
+    def gate(self, x: _Features, squeezed: int) -> _Features:
         summary = self.conv(self.apply("GlobalAveragePool", x), squeezed, "Relu")
         return self.conv(summary, x.channels, "Sigmoid")
 
-    def mask(self, x: Features) -> None:
+    def mask(self, x: _Features) -> None:
         # The four taps nearly agree, or the mask would be a chequerboard whatever the picture.
         taps = self._random.normal(1, 0.05, (x.channels, 1, 2, 2))
         weights = self.weights((x.channels, 1, 1, 1), fan_in=1)
@@ -102,14 +102,14 @@ class Layers:
 
     def conv(
         self,
-        x: Features,
+        x: _Features,
         channels: int,
         activation: str | None = None,
         *,
         kernel: int = 1,
         stride: int = 1,
         groups: int = 1,
-    ) -> Features:
+    ) -> _Features:
         depth = x.channels // groups
         weights = self.weights((channels, depth, kernel, kernel), fan_in=depth * kernel**2)
         bias = self._random.normal(0, 0.1, channels)
@@ -123,10 +123,10 @@ class Layers:
             pads=[before, before, after, after],
             group=groups,
         )
-        return Features(self.node(activation, [name]) if activation else name, channels)
+        return _Features(self.node(activation, [name]) if activation else name, channels)
 
-    def apply(self, operator: str, *operands: Features) -> Features:
-        return Features(self.node(operator, [x.name for x in operands]), operands[0].channels)
+    def apply(self, operator: str, *operands: _Features) -> _Features:
+        return _Features(self.node(operator, [x.name for x in operands]), operands[0].channels)
 
     def node(self, operator: str, inputs: list[str], **attributes: Any) -> str:
         name = f"{operator.lower()}_{len(self.nodes)}"

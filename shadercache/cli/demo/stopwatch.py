@@ -1,4 +1,4 @@
-"""One trial of `demo`: `python -m shadercache.cli.stopwatch TRIAL` prints its `Timing`."""
+"""One trial: `python -m shadercache.cli.demo.stopwatch TRIAL` prints its `Timing`."""
 
 import json
 import statistics
@@ -33,7 +33,7 @@ class Timing:
     steady_seconds: float
 
 
-def measure(trial: Trial) -> Timing:
+def _measure(trial: Trial) -> Timing:
     model = sc.load(trial.model, backend=trial.backend, device=trial.device, workers=trial.workers)
     import numpy as np  # only now, so that the workers start as early as they can
 
@@ -54,6 +54,6 @@ def measure(trial: Trial) -> Timing:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(asdict(measure(Trial(**json.loads(sys.argv[1]))))))
+        print(json.dumps(asdict(_measure(Trial(**json.loads(sys.argv[1]))))))
     except sc.ShaderCacheError as error:
         sys.exit(f"error: {error}")

@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from shadercache.cli.arrays import save_arrays
+from shadercache.cli.demo.stopwatch import Timing, Trial
+from shadercache.cli.files import save_arrays
 from shadercache.cli.inputs import InputOptions
 from shadercache.cli.options import Backend
-from shadercache.cli.stopwatch import Timing, Trial
 from shadercache.device import Device
 from shadercache.errors import ShaderCacheError
 from shadercache.graph import read_model
@@ -52,7 +52,7 @@ def conduct(
         def timed(cache: str, workers: int | None) -> Timing:
             trial = Trial(time.time(), str(path), str(inputs_path), backend, device, workers)
             argument = json.dumps(asdict(trial))
-            return Timing(**_python(scratch, cache, "shadercache.cli.stopwatch", argument))
+            return Timing(**_python(scratch, cache, "shadercache.cli.demo.stopwatch", argument))
 
         # This goes first, so that no trial is the one to read the libraries from a cold disk.
         announce("Precompiling")
@@ -80,7 +80,7 @@ def conduct(
 
 
 def _write_built_in(folder: Path) -> Path:
-    from shadercache.cli.demo_network import segmentation_network
+    from shadercache.cli.demo.network import segmentation_network
 
     path = folder / "segmentation.onnx"
     path.write_bytes(segmentation_network().SerializeToString())

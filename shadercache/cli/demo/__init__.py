@@ -1,0 +1,1 @@
+"""`demo`: the command, the experiment behind it, and a network to try it on."""
