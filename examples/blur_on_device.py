@@ -1,17 +1,16 @@
 """Resize a frame, segment it and blur its background, all without leaving the GPU.
 
     pip install pillow
-    python examples/blur_on_device.py selfie_segmentation.tflite photo.jpg blurred.png
+    pip download --no-deps mediapipe==0.10.14
+    python examples/blur_on_device.py mediapipe-0.10.14-*.whl photo.jpg blurred.png
 
-The model is in the wheel of mediapipe 0.10.14, under mediapipe/modules/selfie_segmentation. A frame
-goes to the device once, as RGBA with a pixel in each word, and the result comes back the same way.
+The first argument is that wheel, or a selfie model's own .tflite file. A frame goes to the device
+once, as RGBA with a pixel in each word, and the result comes back the same way.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
-from PIL import Image, ImageOps
+import photo_command
+from PIL import Image
 
 import shadercache as sc
 
@@ -99,8 +98,8 @@ BLEND = sc.Kernel(
 class BackgroundBlur:
     """Takes frames of any size, and compiles nothing after it is made."""
 
-    def __init__(self, model_file: Path) -> None:
-        self.model = sc.load(model_file)
+    def __init__(self, model: sc.Model) -> None:
+        self.model = model
         self.resize, self.blur, self.blend = (
             kernel.load(device=self.model.device) for kernel in (RESIZE, BLUR, BLEND)
         )
@@ -122,31 +121,9 @@ class BackgroundBlur:
         return picture.numpy()[..., None].view(np.uint8)
 
 
-def open_rgba(path: Path) -> np.ndarray:
-    with Image.open(path) as stored:
-        photo = ImageOps.exif_transpose(stored)
-    if photo.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
-    return np.asarray(photo.convert("RGBA"))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    for name in ("model", "photo", "result"):
-        parser.add_argument(name, type=Path)
-    arguments = parser.parse_args()
-    if arguments.result.resolve() == arguments.photo.resolve():
-        parser.error("the result would overwrite the photograph")
-    try:
-        frame = open_rgba(arguments.photo)
-        result = BackgroundBlur(arguments.model)(frame)
-        is_jpeg = Image.registered_extensions().get(arguments.result.suffix.lower()) == "JPEG"
-        Image.fromarray(result[..., :3] if is_jpeg else result).save(arguments.result)
-    except (OSError, ValueError, sc.ShaderCacheError) as error:
-        parser.exit(2, f"error: {error}\n")
+def blur_background(model: sc.Model, photo: Image.Image) -> Image.Image:
+    return Image.fromarray(BackgroundBlur(model)(np.asarray(photo.convert("RGBA"))))
 
 
 if __name__ == "__main__":
-    main()
+    photo_command.main(__doc__, blur_background)
