@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from shadercache.cache.folder import DATABASE_FILES, Place, unusable
+from shadercache.cache.folder import DATABASE, DATABASE_FILES, Place, unusable
 from shadercache.errors import CacheError
 from shadercache.locks import Lock
 
@@ -39,7 +39,7 @@ class Database:
     def __init__(self, place: Place, *, writable: bool = True) -> None:
         """One that is not `writable` is never changed, however damaged it is."""
         self._place = place
-        self._path = place.path / DATABASE_FILES[0]
+        self._path = place.path / DATABASE
         self._writable = writable
         self._cache: Any = None
         self._reader: sqlite3.Connection | None = None
@@ -61,9 +61,7 @@ class Database:
     def rows(self) -> dict[str, Row]:
         rows = self._select("SELECT key, length(value), store_time FROM Cache WHERE raw")
         return {
-            key: Row(
-                size or 0, written if isinstance(written, float) and 0 < written < 2**33 else 0
-            )
+            key: Row(size or 0, written if _is_time(written) else 0)
             for key, size, written in rows
             if isinstance(key, str)
         }
@@ -261,6 +259,11 @@ class Database:
     def _remove_files(self) -> None:
         for name in DATABASE_FILES:
             (self._place.path / name).unlink(missing_ok=True)
+
+
+def _is_time(value: object) -> bool:
+    """Damage can leave anything in a column, and `datetime` takes only so much."""
+    return isinstance(value, float) and 0 < value < 2**33
 
 
 def _seal(key: str, value: bytes) -> bytes:

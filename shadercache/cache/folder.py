@@ -4,6 +4,7 @@ The driver runs what a store holds, so one is read only if nobody but this user 
 have written it.
 """
 
+import logging
 import os
 import shutil
 import stat
@@ -16,10 +17,13 @@ from shadercache.errors import CacheError
 
 CacheDir = str | os.PathLike[str] | None
 
-DATABASE_FILES = ("cache.db", "cache.db-wal", "cache.db-shm", "cache.db-journal")
+DATABASE = "cache.db"
+DATABASE_FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-journal")
 PREPARED = "prepared"
 _STORE = "store-v1"
 _PRIVATE, _READABLE = 0o700, 0o755
+
+_log = logging.getLogger("shadercache")
 
 
 @dataclass(frozen=True)
@@ -44,17 +48,18 @@ class Place:
                 shutil.rmtree(part)
             else:
                 part.unlink(missing_ok=True)
-        warn(f"emptied {self.path}, because other users could write to it")
+        _log.warning("emptied %s, because other users could write to it", self.path)
 
     def is_trusted(self) -> bool:
-        for name in ("", *DATABASE_FILES, PREPARED):
-            try:
-                if not is_guarded(os.lstat(f"{self.path}{os.sep * bool(name)}{name}")):
-                    return False
-            except OSError as error:
-                if not (name and isinstance(error, FileNotFoundError)):
-                    return False
-        return True
+        """Its folder must be there, and its parts need not be."""
+        try:
+            statuses = [self.path.lstat()]
+            for name in (*DATABASE_FILES, PREPARED):
+                with suppress(FileNotFoundError):
+                    statuses.append((self.path / name).lstat())
+        except OSError:
+            return False
+        return all(map(is_guarded, statuses))
 
 
 @dataclass(frozen=True)
@@ -103,13 +108,16 @@ def locate(folder: Path) -> Location:
     if own is None and (not present or os.access(folder, os.W_OK)):
         # Root's entries are good for everyone, so root never needs to hide them.
         crowded = present or (os.geteuid() and is_open_to_all(folder))
-        own = next((p for p in (common, private)[bool(crowded) :] if p not in present), None)
+        wanted = private if crowded else common
+        own = None if wanted in present else wanted
     foreign = [place for place in present if place != own]
     others = tuple(place for place in foreign if place.is_trusted())
     refused = next((place.path for place in foreign if place not in others), None)
     if own:
         return Location(own, others, refused=refused)
-    return Location(Place(_users_folder() / _STORE, _PRIVATE), others, True, refused)
+    return Location(
+        Place(_users_folder() / _STORE, _PRIVATE), others, diverted=True, refused=refused
+    )
 
 
 def is_guarded(status: os.stat_result) -> bool:
@@ -133,12 +141,6 @@ def unusable(store: Path, error: Exception) -> CacheError:
     )
 
 
-def warn(message: str) -> None:
-    import logging
-
-    logging.getLogger("shadercache").warning(message)
-
-
 def _is_ours(path: Path) -> bool:
     with suppress(OSError):
         status = path.lstat()
@@ -149,7 +151,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _is_writable(place: Place) -> bool:
-    database = place.path / DATABASE_FILES[0]
+    database = place.path / DATABASE
     return (
         _is_ours(place.path)
         and os.access(place.path, os.W_OK)

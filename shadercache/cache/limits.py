@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from shadercache.errors import CacheError
 
-DEFAULT_MAX_SIZE = "5GB"
+_DEFAULT_MAX_SIZE = "5GB"
 
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
@@ -19,7 +19,7 @@ _QUANTITY = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?) *([a-z]*)")
 
 def size_limit() -> int:
     try:
-        return in_bytes(os.environ.get("SHADERCACHE_MAX_SIZE") or DEFAULT_MAX_SIZE)
+        return in_bytes(os.environ.get("SHADERCACHE_MAX_SIZE") or _DEFAULT_MAX_SIZE)
     except CacheError as error:
         raise CacheError(f"SHADERCACHE_MAX_SIZE: {error}") from None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from shadercache.cache.database import Row
 from shadercache.cache.entries import Manifest, OpeningEntry, ProgramEntry, decode
 from shadercache.cache.folder import PREPARED
-from shadercache.cache.shelf import Shelf, program_paths
+from shadercache.cache.shelf import Shelf, program_path
 from shadercache.device import Identity
 
 _FILE = f"{PREPARED}/"
@@ -49,6 +49,7 @@ class _Unit:
     pinned: bool = False
     """Only its device's absence removes it."""
     litter: bool = False
+    """What a killed writer left, which always goes."""
 
 
 def prune_shelf(shelf: Shelf, policy: Policy, *, dry_run: bool = False) -> Pruned:
@@ -111,9 +112,8 @@ def _units(shelf: Shelf, rows: dict[str, Row]) -> Iterator[_Unit]:
     loose = set(rows)
     for path, manifest in manifests.items():
         extras = (openings.get(manifest.identity, ""), sources.get(manifest.digest, ""))
-        paths = frozenset(
-            rows.keys() & {path, _FILE + manifest.key, *program_paths(manifest), *extras}
-        )
+        programs = (program_path(manifest.identity.backend, ref) for ref in manifest.programs)
+        paths = frozenset(rows.keys() & {path, _FILE + manifest.key, *programs, *extras})
         loose -= paths
         pinned = path in catalogues.values()
         yield _Unit(paths, rows[path].written, manifest.identity, manifest.name, pinned)

@@ -49,7 +49,3 @@ def program_path(backend: str, program: ProgramRef) -> str:
 
 def manifest_path(manifest: Manifest) -> str:
     return f"model/{manifest.digest}/{manifest.key}"
-
-
-def program_paths(manifest: Manifest) -> list[str]:
-    return [program_path(manifest.identity.backend, ref) for ref in manifest.programs]

@@ -1,5 +1,6 @@
 """The cache as typed entries."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ from shadercache.cache.entries import (
     decode,
     encode,
 )
-from shadercache.cache.folder import locate, warn
+from shadercache.cache.folder import locate
 from shadercache.cache.limits import size_limit
 from shadercache.cache.shelf import Shelf, manifest_path, program_path
 from shadercache.errors import CacheError
@@ -239,7 +240,7 @@ class Store:
     def _warn(self, message: str) -> None:
         if not self._warned:
             self._warned = True
-            warn(message)
+            logging.getLogger("shadercache").warning(message)
 
 
 def _path_of(entry: Parcel) -> str:

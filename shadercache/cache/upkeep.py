@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shadercache.cache.folder import PREPARED, CacheDir, locate, resolve_folder
+from shadercache.cache.folder import DATABASE, PREPARED, CacheDir, locate, resolve_folder
 from shadercache.cache.pruning import Policy, Pruned, prune_shelf
 from shadercache.cache.shelf import Shelf
 from shadercache.errors import CacheError
 from shadercache.scratch import sweep
-
-_DATABASE = "cache.db"
 
 
 @dataclass(frozen=True)
@@ -51,11 +49,12 @@ def fsck(cache_dir: CacheDir = None, *, repair: bool = False) -> Audit:
     folder = resolve_folder(cache_dir)
     location = locate(folder)
     checked, damaged = 0, []
-    for place in (*[location.own] * (not location.diverted), *location.others):
+    for place in location.others if location.diverted else (location.own, *location.others):
         with Shelf(place, writable=False) as shelf:
             verdicts = dict(_examine(shelf))
+        faults = [name for name, sound in verdicts.items() if not sound]
         checked += len(verdicts)
-        damaged += (faults := [name for name, sound in verdicts.items() if not sound])
+        damaged += faults
         if faults and repair:
             if place != location.own:
                 raise _read_only(place.path)
@@ -67,7 +66,7 @@ def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
     """What another process removes meanwhile is not damage."""
     database, prepared = shelf.database, shelf.prepared
     if not database.is_sound():
-        yield _DATABASE, False
+        yield DATABASE, False
     for key in database.keys():  # noqa: SIM118 - it is no mapping
         yield key, database.get(key) is not None or key not in database.keys(key)
     for name in prepared.rows():
@@ -79,12 +78,12 @@ def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
 def _repair(shelf: Shelf, faults: list[str]) -> None:
     with shelf:
         shelf.prepared.remove(name.removeprefix(f"{PREPARED}/") for name in faults)
-        if _DATABASE not in faults:
+        if DATABASE not in faults:
             shelf.database.remove(faults)
             return
         salvage = shelf.database.salvage()
         shelf.database.delete()
-        for key, value in salvage.items():
+        for key, value in salvage.items():  # One transaction would need twice the room.
             shelf.database.put(key, value)
 
 

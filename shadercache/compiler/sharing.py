@@ -1,5 +1,6 @@
 """The remote as a start uses it. Whatever goes wrong costs a few seconds and one warning."""
 
+import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,6 @@ from functools import cached_property
 
 from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store
 from shadercache.cache.entries import Parcel
-from shadercache.cache.folder import warn
 from shadercache.cache.shipping.cargo import openings_of
 from shadercache.cache.shipping.parcels import manifest_name, program_name
 from shadercache.cache.shipping.remote import Remote
@@ -92,7 +92,7 @@ class Sharing:
     def _warn(self, message: str) -> None:
         if self._url not in _warned_of:
             _warned_of.add(self._url)
-            warn(message)
+            logging.getLogger("shadercache").warning(message)
 
 
 def _may_write() -> bool:

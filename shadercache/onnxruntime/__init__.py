@@ -2,6 +2,7 @@
 
 import sys
 
+from shadercache.onnxruntime import session, stand_ins
 from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg
 from shadercache.onnxruntime.options import (
     ExecutionMode,
@@ -9,10 +10,8 @@ from shadercache.onnxruntime.options import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
-    ignored,
-    refused,
 )
-from shadercache.onnxruntime.session import PROVIDER, InferenceSession
+from shadercache.onnxruntime.session import InferenceSession
 from shadercache.onnxruntime.values import IOBinding, OrtValue
 
 __all__ = [
@@ -50,7 +49,7 @@ def install() -> None:
 
 def get_available_providers() -> list[str]:
     """Applications insist on finding the CPU's here. Asking for it changes nothing."""
-    return [PROVIDER, "CPUExecutionProvider"]
+    return [session.PROVIDER, session.CPU_PROVIDER]
 
 
 def get_device() -> str:
@@ -62,6 +61,6 @@ def get_version_string() -> str:
 
 
 get_all_providers = get_available_providers
-disable_telemetry_events = enable_telemetry_events = preload_dlls = ignored
-set_default_logger_severity = set_default_logger_verbosity = ignored
-set_seed = refused("set_seed", "give each random operator a `seed` attribute instead")
+disable_telemetry_events = enable_telemetry_events = preload_dlls = stand_ins.ignored
+set_default_logger_severity = set_default_logger_verbosity = stand_ins.ignored
+set_seed = stand_ins.refused("set_seed", "give each random operator a `seed` attribute instead")

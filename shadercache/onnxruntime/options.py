@@ -1,32 +1,13 @@
 """The options objects. Most settings tune machinery that is not here, and are only remembered."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NoReturn
 
-from shadercache.errors import UnsupportedModelError
+from shadercache.onnxruntime.stand_ins import ignored, refusal, refused
 
 _SAVE_WEIGHTS = "save the weights with the model, and load it by its path"
 # These say where a model's content comes from. All other entries trade time, memory or accuracy.
 _REFUSED_ENTRIES = {"session.model_external_initializers_file_folder_path": _SAVE_WEIGHTS}
-
-
-def ignored(*arguments: object, **keywords: object) -> None:
-    """Accepted for ONNX Runtime's sake. It has no meaning here."""
-
-
-def refused(feature: str, advice: str) -> Callable[..., NoReturn]:
-    """A function or method that would change the results if it were ignored."""
-
-    def refuse(*arguments: object, **keywords: object) -> NoReturn:
-        raise refusal(feature, advice)
-
-    return refuse
-
-
-def refusal(feature: str, advice: str) -> UnsupportedModelError:
-    return UnsupportedModelError(f"shadercache does not support ONNX Runtime's {feature}; {advice}")
 
 
 class GraphOptimizationLevel(IntEnum):

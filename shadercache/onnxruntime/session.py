@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shadercache.errors import InputError, ShaderCacheError
-from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg
-from shadercache.onnxruntime.options import RunOptions, SessionOptions, ignored
+from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg, metadata_of, node_arg_of
+from shadercache.onnxruntime.options import RunOptions, SessionOptions
+from shadercache.onnxruntime.stand_ins import ignored
 from shadercache.onnxruntime.values import IOBinding, OrtValue
 from shadercache.runtime.loading import load
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     from shadercache.graph import Array, ModelSource
 
-PROVIDER = "ShaderCacheExecutionProvider"
+PROVIDER, CPU_PROVIDER = "ShaderCacheExecutionProvider", "CPUExecutionProvider"
 
 
 class InferenceSession:
@@ -81,21 +82,21 @@ class InferenceSession:
         iobinding._receive(self.run(list(iobinding._outputs), iobinding._inputs, run_options))
 
     def get_inputs(self) -> list[NodeArg]:
-        return [NodeArg.of(info, self._axes) for info in self._loaded.inputs]
+        return [node_arg_of(info, self._axes) for info in self._loaded.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [NodeArg.of(info, self._axes) for info in self._loaded.outputs]
+        return [node_arg_of(info, self._axes) for info in self._loaded.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """There are none: loading builds every initialiser into the weights."""
         return []
 
     def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata.of(self._loaded._engine().metadata)
+        return metadata_of(self._loaded._engine().metadata)
 
     def get_providers(self) -> list[str]:
         on_cpu = self._loaded.device.backend == "cpu"
-        return ["CPUExecutionProvider" if on_cpu else PROVIDER]
+        return [CPU_PROVIDER if on_cpu else PROVIDER]
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {provider: {} for provider in self.get_providers()}

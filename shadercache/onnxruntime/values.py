@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from shadercache.errors import InputError
 from shadercache.onnxruntime.descriptions import type_name
-from shadercache.onnxruntime.options import ignored, refusal, refused
+from shadercache.onnxruntime.stand_ins import ignored, refusal, refused
 
 if TYPE_CHECKING:
     from shadercache.graph import Array

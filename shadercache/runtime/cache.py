@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 import time
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadercache.cache import CacheDir, Store, inventory, limits, resolve_folder
-from shadercache.cache.folder import warn
 from shadercache.cache.inventory import CacheStats, ModelListing, ProgramListing
 from shadercache.errors import CacheError
 
@@ -35,7 +35,7 @@ class Cache:
         self.folder = resolve_folder(cache_dir)
         with Store(self.folder, writable=False) as store:
             if impediment := store.impediment():
-                warn(impediment)
+                logging.getLogger("shadercache").warning(impediment)
 
     def __repr__(self) -> str:
         return f"Cache({str(self.folder)!r})"

@@ -14,8 +14,7 @@ from typing import IO
 from shadercache.cache.shipping.parcels import LARGEST_PARCEL, kind_of
 from shadercache.cache.shipping.seals import RefusedError, Sealer
 
-FORMAT = 1
-
+_FORMAT = 1
 _MANIFEST, _SEAL = "manifest.json", "manifest.seal"
 _WEIGHTS = re.compile(r"weights/[0-9a-f]{64}")
 _BEGINNING = re.compile(rb'manifest\.json\{\n "format": \d+,\n "members": ')
@@ -33,7 +32,7 @@ def write(file: IO[bytes], members: Mapping[str, bytes | memoryview], sealer: Se
     members = dict(sorted(members.items()))
     _require_limits({name: len(content) for name, content in members.items()})
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    manifest = json.dumps({"format": FORMAT, "members": digests}, indent=1).encode()
+    manifest = json.dumps({"format": _FORMAT, "members": digests}, indent=1).encode()
     whole = {_MANIFEST: manifest, _SEAL: sealer.seal(_MANIFEST, manifest), **members}
     with zipfile.ZipFile(file, "w") as archive:
         for name, content in whole.items():
@@ -114,11 +113,11 @@ def _parse(manifest: bytes) -> dict[str, object]:
     try:
         fields = json.loads(manifest)
         version = fields["format"]
-        if version == FORMAT:
+        if version == _FORMAT:
             return {**fields["members"]}
     except (KeyError, RecursionError, TypeError, ValueError) as error:
         raise RefusedError("is damaged: its manifest cannot be read") from error
-    raise RefusedError(f"has format {version!r:.20}, and this shadercache reads only {FORMAT}")
+    raise RefusedError(f"has format {version!r:.20}, and this shadercache reads only {_FORMAT}")
 
 
 def _require_limits(sizes: Mapping[str, int]) -> None:

@@ -1,15 +1,17 @@
 """Choosing the entries that leave a cache, and merging in those that arrive."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from shadercache.cache.entries import Manifest, OpeningEntry, Parcel, ProgramEntry, ProgramRef
-from shadercache.cache.folder import warn
 from shadercache.cache.shipping.parcels import name_of
 from shadercache.cache.store import Store
 from shadercache.device import Identity
 from shadercache.errors import CacheError
+
+_log = logging.getLogger("shadercache")
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,15 @@ def gather(store: Store, wanted: Sequence[Wanted]) -> list[Parcel]:
         raise CacheError("the cache is empty; run `shadercache precompile` first")
     held = {entry.key for entry in programs}
     if names := sorted({m.name for m in manifests if any(r.key not in held for r in m.programs)}):
-        warn(f"some programs of {', '.join(names)} are missing or damaged; precompile again")
+        _log.warning(
+            "some programs of %s are missing or damaged; precompile again", ", ".join(names)
+        )
     openings = openings_of(store, {entry.identity for entry in programs})
     portable = [entry for entry in programs if _has_its_code(entry, openings)]
     if len(portable) < len(programs):
-        warn("leaving out primed programs, whose machine code only the driver's own cache holds")
+        _log.warning(
+            "leaving out primed programs, whose machine code only the driver's own cache holds"
+        )
     return sorted([*portable, *openings, *manifests], key=name_of)
 
 
