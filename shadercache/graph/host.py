@@ -7,35 +7,35 @@ from typing import Any
 
 import numpy as np
 
+from shadercache.graph.element_types import dtype_of
 from shadercache.graph.model import Array, Node
-from shadercache.graph.onnx_tensors import dtype_of
 from shadercache.graph.views import VIEWS, Numbers, View, broadcast, integers, reduced_axes
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What an operator raises when its operands or attributes make no sense."""
 
 
-def shape(x: View, *, start: int = 0, end: int | None = None) -> Array:
+def _shape(x: View, *, start: int = 0, end: int | None = None) -> Array:
     return np.array(x.shape[start:end], np.int64)
 
 
-def size(x: View) -> Array:
+def _size(x: View) -> Array:
     return np.array(math.prod(x.shape), np.int64)
 
 
-def constant_of_shape(shape: Numbers, *, value: Array | None = None) -> Array:
+def _constant_of_shape(shape: Numbers, *, value: Array | None = None) -> Array:
     return broadcast(np.zeros((), "f") if value is None else np.reshape(value, ()), integers(shape))
 
 
-def range_length(start: Array, limit: Array, delta: Array) -> int:
+def _range_length(start: Array, limit: Array, delta: Array) -> int:
     first, end, step = start.item(), limit.item(), delta.item()
     return max(
         0, math.ceil((end - first) / step) if start.dtype.kind == "f" else -((first - end) // step)
     )
 
 
-def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Array:
-    steps = np.arange(range_length(start, limit, delta))
+def _range(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Array:
+    steps = np.arange(_range_length(start, limit, delta))
     values: Array = start.item() + steps * delta.item()
     return values.astype(start.dtype)
 
@@ -113,10 +113,12 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Where": lambda condition, a, b: np.where(condition, a, b),
 }
 
-MEASURES: dict[str, Callable[..., Any]] = {"Shape": shape, "Size": size}
+MEASURES: dict[str, Callable[..., Any]] = {"Shape": _shape, "Size": _size}
 """These need only their operand's shape, wherever its values are."""
 
 GROWING = frozenset(("ConstantOfShape", "Expand", "Range"))
+"""Small operands may give these a large result."""
+
 SHRINKING = frozenset(
     (
         "Einsum",
@@ -130,17 +132,18 @@ SHRINKING = frozenset(
         "Split",
     )
 )
+"""Large operands may give these a small result."""
 
 HOST_OPERATORS: dict[str, Callable[..., Any]] = {
     **VIEWS,
     **MEASURES,
     **_ELEMENTWISE,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
-    "ConstantOfShape": constant_of_shape,
+    "ConstantOfShape": _constant_of_shape,
     "Einsum": lambda *operands, equation: np.einsum(equation, *operands),
     "Gather": lambda x, indices, axis=0: x.take(indices, axis),
     "MatMul": _of_two(np.matmul),
-    "Range": range_,
+    "Range": _range,
     "ReduceMax": partial(_reduce, np.maximum),
     "ReduceMin": partial(_reduce, np.minimum),
     "ReduceProd": partial(_reduce, np.multiply),
@@ -161,7 +164,7 @@ def cost(node: Node, operands: Sequence[Any]) -> int:
             x, indices = operands
             return int(x.size // max(x.shape[node.attributes.get("axis", 0)], 1) * indices.size)
         case "Range":
-            return range_length(*operands)
+            return _range_length(*operands)
         case op if op in _ELEMENTWISE:
             return np.broadcast(*operands).size
     return 0

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph.building import Builder
+from shadercache.graph.element_types import code_of, is_cast_to
 from shadercache.graph.model import Graph
-from shadercache.graph.onnx_tensors import code_of
 
-_SINGLE, _DOUBLE = code_of(np.dtype("float32")), code_of(np.dtype("float64"))
 _QUESTIONS = ("IsInf", "IsNaN")
 _LOWER, _UPPER = (-(2**31), 2**63 - 1), (-(2**63), 2**31 - 1)
 # By operator and input. Data on the device fits 32 bits, so a bound beyond them never wins.
@@ -29,8 +28,8 @@ def narrow_casts(graph: Graph) -> Graph:
     asking -= {name for node in graph.nodes if node.op not in _QUESTIONS for name in node.inputs}
     asking -= {output.name for output in graph.outputs}
     nodes = [
-        replace(node, attributes={"to": _SINGLE})
-        if node.op == "Cast" and node.attributes.get("to") == _DOUBLE and node.outputs[0] in asking
+        replace(node, attributes={"to": code_of(np.float32)})
+        if is_cast_to(node, np.float64) and node.outputs[0] in asking
         else node
         for node in graph.nodes
     ]

@@ -1,14 +1,15 @@
-"""From a path, bytes or a protobuf message to a graph."""
+"""From a path, bytes or a protobuf message to a graph. A reader is imported only when it reads."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from shadercache.errors import ModelError
 from shadercache.graph.model import Graph
-from shadercache.graph.onnx_reader import read_onnx
-from shadercache.graph.onnx_schema import parse_model
-from shadercache.graph.onnx_wire import lift_weights
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -16,26 +17,21 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 
 _PROTOBUF_LIMIT = 2**31
+# From this size numpy asks for huge pages, into which a file is read three times as fast.
+_LARGE = 2**22
 _TFLITE_MARK, _MARK = b"TFL3", slice(4, 8)
-_EXPORT = "export it to ONNX or TFLite first"
-_LOOKALIKES = {
-    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    b"<": "an HTML page; the download gave a web page instead of the file",
-    b"LITERTLM": "a LiteRT-LM bundle, which holds several models and a tokeniser",
-    b"PK\x03\x04": f"a PyTorch checkpoint or another zip archive; {_EXPORT}",
-    b"\x80": f"a PyTorch checkpoint or another pickle; {_EXPORT}",
-    b"\x89HDF": f"a Keras or other HDF5 file; {_EXPORT}",
-    b"GGUF": f"a GGUF file; {_EXPORT}",
-    b"\x1f\x8b": "a gzip archive; unpack it first",
-    b"{": "JSON text",
-}
 
 
 def read_model(model: ModelSource) -> Graph:
     source, name = locate(model)
-    if isinstance(source, Path):
-        return _read(_file_bytes(source), name, source)
-    return _read(source, name, None)
+    content = _whole_file(source) if isinstance(source, Path) else memoryview(source)
+    if content[_MARK] == _TFLITE_MARK:
+        from shadercache.graph.tflite.reader import read_tflite
+
+        return read_tflite(content, name)
+    from shadercache.graph.onnx.reader import read_onnx
+
+    return read_onnx(content, name, source if isinstance(source, Path) else None)
 
 
 def locate(model: ModelSource) -> tuple[Path | bytes, str]:
@@ -50,49 +46,29 @@ def locate(model: ModelSource) -> tuple[Path | bytes, str]:
 
 
 def is_tflite(source: Path | bytes) -> bool:
-    start = _file_bytes(source, _MARK.stop) if isinstance(source, Path) else source
-    return start[_MARK] == _TFLITE_MARK
+    if isinstance(source, Path):
+        with _reading(source), source.open("rb") as file:
+            source = file.read(_MARK.stop)
+    return source[_MARK] == _TFLITE_MARK
 
 
-def _file_bytes(path: Path, count: int = -1) -> bytes:
-    try:
-        if count < 0 and path.stat().st_size >= _PROTOBUF_LIMIT and not is_tflite(path):
+def _whole_file(path: Path) -> memoryview:
+    """A copy, because a mapped file could change between being hashed and being used."""
+    with _reading(path):
+        size = path.stat().st_size
+        if size >= _PROTOBUF_LIMIT and not is_tflite(path):
             raise ModelError(
                 f"{str(path)!r} is not a TFLite model, "
                 "and not an ONNX model: those are smaller than 2 GiB"
             )
-        with path.open("rb") as file:
-            return file.read(count)
+        if size < _LARGE:
+            return memoryview(path.read_bytes())
+        return np.fromfile(path, np.uint8).data.toreadonly()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise ModelError(f"cannot read the model {str(path)!r}: {error.strerror}") from error
-
-
-def _read(content: bytes, name: str, path: Path | None) -> Graph:
-    if is_tflite(content):
-        from shadercache.graph.tflite import read_tflite
-
-        return read_tflite(content, name)
-    rest, weights = lift_weights(content)
-    message = parse_model(rest)
-    if message is None:
-        raise ModelError(f"{name!r} is not a readable ONNX or TFLite model: {_describe(content)}")
-    return read_onnx(message, weights, content, name, path)
-
-
-def _describe(content: bytes) -> str:
-    if not content:
-        return "it is empty"
-    if content[_MARK] == b"ORTM":
-        return "it looks like ONNX Runtime's own .ort format; load the .onnx file that it came from"
-    if content[8:10] == b'{"':
-        return f"it looks like safetensors weights, which hold no graph; {_EXPORT}"
-    if content[0] == 0x08:  # ONNX's first field, the format version
-        return f"it starts like ONNX, but is truncated or damaged ({len(content):,} bytes)"
-    # MediaPipe puts two bytes before the archive, and a zip ends with its list of names.
-    if b"PK\x03\x04" in content[:8] and b".tflite" in content[-4096:]:
-        return "it looks like a MediaPipe task or another zip of .tflite files; unpack it first"
-    start = content[:256].removeprefix(b"\xef\xbb\xbf").lstrip()
-    for signature, description in _LOOKALIKES.items():
-        if start.startswith(signature):
-            return f"it looks like {description}"
-    return f"it starts with {content[:16]!r}"

@@ -1,6 +1,6 @@
 """A graph as bytes: a header, a description in JSON, then the arrays, aligned for mapping.
 
-In the description, all that JSON has no word for is a list that starts with its kind.
+In the description, all that JSON has no word for is an object of one kind and its parts.
 """
 
 import json
@@ -8,14 +8,16 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shadercache.graph.activations import Activation
 from shadercache.graph.model import Array, Graph, Metadata, Node, Origin, TensorInfo
+from shadercache.uniforms.strides import round_up
 
-FORMAT = 1
+FORMAT = 2
 
 _HEADER = struct.Struct("<8sII")  # the signature, the format, the length of the description
 _SIGNATURE = b"SCGRAPH\0"
@@ -47,7 +49,8 @@ def deserialise(content: memoryview) -> Graph | None:
     if (signature, version) != (_SIGNATURE, FORMAT):
         return None
     end = _HEADER.size + length
-    graph: Graph = _build(json.loads(bytes(content[_HEADER.size : end])), content[_aligned(end) :])
+    build = partial(_build, content[_aligned(end) :])
+    graph: Graph = json.loads(bytes(content[_HEADER.size : end]), object_pairs_hook=build)
     return graph
 
 
@@ -62,21 +65,21 @@ class _Describer:
         if value is None or kind in (bool, int, float, str):
             return value
         if kind is tuple:
-            return ["tuple", *map(self.describe, value)]
+            return {"tuple": list(map(self.describe, value))}
         if kind in _RECORDS.values():
             parts = [getattr(value, f.name) for f in fields(kind)] if is_dataclass(value) else value
-            return [kind.__name__, *map(self.describe, parts)]
+            return {kind.__name__: list(map(self.describe, parts))}
         match value:
             case Mapping():
-                return ["mapping", *(self.describe(x) for pair in value.items() for x in pair)]
+                return {"mapping": [self.describe(x) for pair in value.items() for x in pair]}
             case np.ndarray():
-                return ["array", value.dtype.str, self._place(value), *value.shape]
+                return {"array": [value.dtype.str, self._place(value), *value.shape]}
             case np.generic():
-                return ["scalar", value.dtype.str, value.item()]
+                return {"scalar": [value.dtype.str, value.item()]}
             case np.dtype():
-                return ["dtype", value.str]
+                return {"dtype": [value.str]}
             case bytes():  # protobuf's answer to a name that is not UTF-8
-                return ["bytes", value.hex()]
+                return {"bytes": [value.hex()]}
         raise TypeError(f"a graph is plain data, and cannot hold a {kind.__name__}")
 
     def _place(self, array: Array) -> int:
@@ -87,9 +90,8 @@ class _Describer:
         return self._offsets[id(array)]
 
 
-def _build(description: Any, arrays: memoryview) -> Any:
-    kind, *parts = description
-    parts = [_build(part, arrays) if type(part) is list else part for part in parts]
+def _build(arrays: memoryview, description: list[tuple[str, list[Any]]]) -> Any:
+    ((kind, parts),) = description
     match kind:
         case "tuple":
             return tuple(parts)
@@ -109,4 +111,4 @@ def _build(description: Any, arrays: memoryview) -> Any:
 
 
 def _aligned(nbytes: int) -> int:
-    return nbytes + -nbytes % _ALIGNMENT
+    return round_up(nbytes, _ALIGNMENT)

@@ -9,8 +9,10 @@ from shadercache.graph.folding import drop_unused
 from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.graph.model import Array, Graph, Node
 from shadercache.graph.origins import origins_of
+from shadercache.uniforms.strides import ceil_div, round_up
 
 _ALIGNMENT = 16
+"""Pieces of whole panels need no padding when they are packed."""
 
 
 def split_large_weights(graph: Graph) -> Graph:
@@ -56,16 +58,17 @@ def _split(built: Builder, node: Node, position: int, axis: int, result_axis: in
     name, bias, residual = node.inputs[position], node.input(2), node.input(3)
     weights = built.constants[name]
     extent = weights.shape[axis]
-    step = -(-extent // -(-weights.size // LARGEST_PIECE))
-    step += -step % _ALIGNMENT if step > 8 * _ALIGNMENT else 0
+    step = ceil_div(extent, ceil_div(weights.size, LARGEST_PIECE))
+    if step > 8 * _ALIGNMENT:
+        step = round_up(step, _ALIGNMENT)
 
     def pieces(value: Array, along: int) -> list[Array]:
         return np.split(value, range(step, extent, step), along)
 
     attributes = dict(node.attributes)
-    after_residual = {
-        key: attributes.pop(key) for key in {"activation"} & attributes.keys() if residual
-    }
+    after_residual = {}
+    if residual and "activation" in attributes:
+        after_residual["activation"] = attributes.pop("activation")
     parts, first = [], len(built.nodes)
     for index, piece in enumerate(pieces(weights, axis)):
         inputs = list(node.inputs[:2])

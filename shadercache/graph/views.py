@@ -9,6 +9,7 @@ import numpy as np
 
 from shadercache.graph.limits import MOST_ELEMENTS
 from shadercache.graph.model import Array, Node
+from shadercache.uniforms.strides import ceil_div
 
 Numbers = Sequence[float] | Array
 """An attribute in one opset, and often an input in a later one."""
@@ -135,7 +136,7 @@ def split(
 ) -> list[View]:
     extent = x.shape[axis_in(axis, len(x.shape))]
     if split is None or not len(split):
-        each = -(-extent // outputs)
+        each = ceil_div(extent, outputs)
         split = [each] * (outputs - 1) + [extent - each * (outputs - 1)]
     sizes = integers(split)
     if len(sizes) != outputs or sum(sizes) != extent or min(sizes) < 0:
@@ -151,7 +152,7 @@ def along(factors: View, x: View, *, axis: int, block_size: int = 0) -> View:
     axis = axis_in(axis, rank)
     if block_size:
         before, blocks, after = shape[:axis], shape[axis], shape[axis + 1 :]
-        if blocks != -(-x.shape[axis] // block_size):
+        if blocks != ceil_div(x.shape[axis], block_size):
             raise ValueError(f"the shape {x.shape} does not have {blocks} blocks of {block_size}")
         block = min(block_size, x.shape[axis])
         spread = broadcast(

@@ -11,8 +11,8 @@ from shadercache.graph.folding import fold_constants
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
 from shadercache.graph.model import DType, Graph, Node
-from shadercache.graph.onnx_bodies import has_body, write_body
-from shadercache.graph.onnx_schema import onnx_release
+from shadercache.graph.onnx.bodies import has_body, write_body
+from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.origins import origins_of
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use

@@ -46,10 +46,7 @@ class Explanation:
 
 def explain_model(model: ModelSource) -> Explanation:
     """What is unsupported is listed, not raised."""
-    from shadercache.graph.folding import fold_constants
-    from shadercache.graph.narrowing import narrow_casts
-    from shadercache.planner.expanding import expand_definitions
-    from shadercache.planner.preparing import prepare
+    from shadercache.planner.preparing import prepare, simplify  # A loaded model needs no passes.
 
     try:
         graph = read_model(model)
@@ -60,7 +57,7 @@ def explain_model(model: ModelSource) -> Explanation:
     except UnsupportedModelError as error:
         refusal = str(error)
     try:
-        graph = expand_definitions(narrow_casts(fold_constants(graph)))
+        graph = simplify(graph)
     except UnsupportedModelError as error:
         return Explanation((), (), (str(error),))
     steps, _, problems = attempt_steps(graph)

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shadercache.graph.element_types import is_cast_to
 from shadercache.graph.host import GROWING, HOST_OPERATORS, MEASURES, SHRINKING
 from shadercache.graph.model import Graph
-from shadercache.graph.onnx_tensors import code_of
 from shadercache.planner.operators import OPERATORS
 
 _LONGEST_SHAPE = 64
-_DOUBLE = code_of(np.dtype("float64"))
 # Nothing but shape operands goes into these.
 _ALWAYS = (*MEASURES, "ConstantOfShape", "Range")
 
@@ -50,16 +49,13 @@ def _shape_arithmetic(graph: Graph) -> tuple[set[str], set[str]]:
     of_doubles: set[str] = set()
     for node in graph.nodes:
         inputs = () if node.op in MEASURES else node.inputs
-        if node.op in HOST_OPERATORS and known.issuperset(inputs):
-            known.update(node.outputs)
-            if node.op not in GROWING and small.issuperset(inputs):
-                small.update(node.outputs)
-            if not doubles.isdisjoint(inputs):
-                of_doubles.update(node.outputs)
-            if (
-                node.attributes.get("to") == _DOUBLE
-                if node.op == "Cast"
-                else node.outputs[0] in of_doubles
-            ):
-                doubles.update(node.outputs)
+        if node.op not in HOST_OPERATORS or not known.issuperset(inputs):
+            continue
+        known.update(node.outputs)
+        if node.op not in GROWING and small.issuperset(inputs):
+            small.update(node.outputs)
+        if not doubles.isdisjoint(inputs):
+            of_doubles.update(node.outputs)
+        if is_cast_to(node, np.float64) or (node.op != "Cast" and node.outputs[0] in of_doubles):
+            doubles.update(node.outputs)
     return known, (small | doubles | of_doubles) - {"", *graph.constants}

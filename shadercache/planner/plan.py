@@ -39,7 +39,8 @@ class Planner:
         self._outputs = graph.outputs
         computed, self._on_host = place(graph)
         self._read_back = self._on_host.difference(computed, graph.constants)
-        self._constants = {n: array for n, array in graph.constants.items() if n in self._on_host}
+        # A view would keep all the weights, or the whole file, in memory.
+        self._constants = {n: np.array(x) for n, x in graph.constants.items() if n in self._on_host}
         tape = Tape(device_class, limits, self._programs)
         self._weights = {
             name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()

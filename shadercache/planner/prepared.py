@@ -7,7 +7,7 @@ import numpy as np
 
 from shadercache.device import DeviceClass, Shader
 from shadercache.graph import Array, Graph
-from shadercache.graph.folding import drop_unused
+from shadercache.planner.contiguity import contiguous
 from shadercache.planner.steps import Step, choose_steps
 from shadercache.programs import Program, shader_of
 from shadercache.programs.kernels.movement import COPY
@@ -34,15 +34,16 @@ class PreparedGraph:
             )
         for name, array in self.graph.constants.items():
             if name in wanted:
-                yield name, self._packed(name, array)
+                yield name, np.asarray(self._arranged(name, array), order="C")
 
     def packed(self) -> Graph:
         """The graph with every constant laid out. It is all that `restore` needs."""
-        constants = {name: self._packed(name, x) for name, x in self.graph.constants.items()}
-        return drop_unused(replace(self.graph, constants=constants))
+        constants = self.graph.constants
+        arrays = contiguous([self._arranged(name, x) for name, x in constants.items()])
+        return replace(self.graph, constants=dict(zip(constants, arrays, strict=True)))
 
-    def _packed(self, name: str, array: Array) -> Array:
-        return np.asarray(self.packers[name](array) if name in self.packers else array, order="C")
+    def _arranged(self, name: str, array: Array) -> Array:
+        return self.packers[name](array) if name in self.packers else array
 
 
 def restore(graph: Graph) -> PreparedGraph:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph import Array, Graph
-from shadercache.graph.folding import fold_constants
+from shadercache.graph.folding import drop_unused, fold_constants
 from shadercache.graph.fusion import fuse
 from shadercache.graph.idioms import recognise_idioms
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
@@ -18,8 +18,13 @@ from shadercache.planner.prepared import PreparedGraph, restore
 from shadercache.planner.steps import choose_steps
 
 
+def simplify(graph: Graph) -> Graph:
+    """The passes that come before anything is refused as unsupported."""
+    return expand_definitions(narrow_casts(fold_constants(graph)))
+
+
 def prepare(graph: Graph) -> PreparedGraph:
-    graph = expand_definitions(narrow_casts(fold_constants(graph)))
+    graph = simplify(graph)
     graph = replace(graph, constants={name: widened(x) for name, x in graph.constants.items()})
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
@@ -55,4 +60,4 @@ def _with_packed_weights(
             name += "'"
         constants[name], packers[name] = weights, packing.arrange
         nodes.append(replace(packing.node, inputs=(node.inputs[0], name, *node.inputs[2:])))
-    return replace(graph, nodes=tuple(nodes), constants=constants), packers
+    return drop_unused(replace(graph, nodes=tuple(nodes), constants=constants)), packers

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shadercache.graph import views
 from shadercache.graph.model import Array, DType
 from shadercache.planner.elements import computed_as, for_device
 from shadercache.planner.tape import Storage, Tape
@@ -61,8 +62,7 @@ class Tensor:
             strides[axis] *= places.step if len(places) > 1 else 1
         return self.view(tuple(shape), tuple(strides), shift)
 
-    def narrow(self, axis: int, start: int, stop: int) -> "Tensor":
-        return self[(slice(None),) * (axis % self.ndim) + (slice(start, stop),)]
+    narrow = views.narrow
 
     def reshape(self, shape: Sequence[int], /) -> "Tensor":
         target = tuple(shape)
@@ -97,15 +97,8 @@ class Tensor:
         """Copy `source` into this view, and return this view."""
         source = source.broadcast(self.shape)
         if self.size:
-            tape, origin = self.tape, (self.offset, source.offset)
-            tape.walk(
-                COPY[()],
-                (self.storage, source.storage),
-                axes_of(self, source),
-                origin,
-                {},
-                tape.run,
-            )
+            arrays, origin = (self.storage, source.storage), (self.offset, source.offset)
+            self.tape.walk(COPY[()], arrays, axes_of(self, source), origin, {}, self.tape.run)
         return self
 
     def is_laid_out_like(self, other: "Tensor") -> bool:

@@ -12,7 +12,7 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError
 from shadercache.extras import import_extra
 from shadercache.graph import Array, TensorInfo
-from shadercache.graph.tflite_names import distinct_names
+from shadercache.graph.tflite.names import distinct_names
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.resources import usable_cores
 

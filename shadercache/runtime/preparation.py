@@ -9,7 +9,7 @@ from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import maker_digest, model_key
 from shadercache.device import DeviceClass, Identity, Shader, class_of
 from shadercache.graph import ModelSource
-from shadercache.graph.onnx_schema import onnx_release
+from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.serialising import deserialise, serialise
 from shadercache.planner import PreparedGraph, restore
 from shadercache.runtime.content import Content, read, recognise

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import shadercache as sc
-from shadercache.graph.onnx_schema import onnx_release
+from shadercache.graph.onnx.schema import onnx_release
 from tests.operators.building import Input, op, typed_model
 
 WITH_A_BODY = "SwiGLU"

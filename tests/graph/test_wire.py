@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadercache.graph.onnx_wire import lift_weights
+from shadercache.graph.onnx.wire import lift_weights
 from tests.operators.building import Input, op, typed_model
 
 _WEIGHTS = [np.arange(count, dtype=np.float32) for count in (300_000, 3, 20_000)]
@@ -28,7 +28,7 @@ def parsed(content, weights=None):
 
 
 def test_large_raw_weights_are_lifted():
-    rest, weights = lift_weights(CONTENT)
+    rest, weights = lift_weights(memoryview(CONTENT))
     assert list(weights) == [0, 2]
     assert len(rest) < 100_000
     assert parsed(rest, weights) == _MODEL
@@ -38,4 +38,4 @@ def test_large_raw_weights_are_lifted():
 def test_a_damaged_file_parses_alike_or_not_at_all(start, offset, byte, cut):
     damaged, place = bytearray(CONTENT), (start + offset) % len(CONTENT)
     damaged[place : None if cut else place + 1] = [byte]
-    assert parsed(*lift_weights(bytes(damaged))) == parsed(bytes(damaged))
+    assert parsed(*lift_weights(memoryview(damaged))) == parsed(bytes(damaged))

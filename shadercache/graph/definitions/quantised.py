@@ -1,6 +1,5 @@
 """Definitions of the quantised operators. Their products run on the float matrix core."""
 
-from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -10,10 +9,10 @@ import numpy as np
 from shadercache.graph.building import Builder
 from shadercache.graph.definitions.general import sum_
 from shadercache.graph.definitions.registry import Value, cast, definition
+from shadercache.graph.element_types import code_of, dtype_of, is_cast_to
 from shadercache.graph.model import Graph
-from shadercache.graph.onnx_tensors import code_of, dtype_of
 
-_FLOAT, _HALF, _BYTE = (code_of(np.dtype(name)) for name in ("float32", "float16", "uint8"))
+_HALF, _BYTE = code_of(np.float16), code_of(np.uint8)
 _BASE = 16
 
 
@@ -119,13 +118,11 @@ def conv_integer(
 
 def with_float_products(graph: Graph) -> Graph:
     """An integer product that is only ever cast to float need not be exact beyond 24 bits."""
-    read_as: defaultdict[str, set[Any]] = defaultdict(set, {y.name: {None} for y in graph.outputs})
-    for node in graph.nodes:
-        for name in node.inputs:
-            read_as[name].add(node.attributes.get("to") if node.op == "Cast" else None)
+    as_integers = {output.name for output in graph.outputs}
+    as_integers.update(x for y in graph.nodes if not is_cast_to(y, np.float32) for x in y.inputs)
     nodes = [
         replace(node, attributes={**node.attributes, "exact": False})
-        if node.op in ("MatMulInteger", "ConvInteger") and read_as[node.outputs[0]] == {_FLOAT}
+        if node.op in ("MatMulInteger", "ConvInteger") and node.outputs[0] not in as_integers
         else node
         for node in graph.nodes
     ]

@@ -5,13 +5,11 @@ name of each result.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
-
-import numpy as np
+from typing import Self, TypeVar
 
 from shadercache.graph.building import Builder
+from shadercache.graph.element_types import code_of
 from shadercache.graph.model import DType
-from shadercache.graph.onnx_tensors import code_of
 
 Definition = TypeVar("Definition", bound=Callable[..., str | Sequence[str]])
 
@@ -38,5 +36,5 @@ def definition(name: str) -> Callable[[Definition], Definition]:
     return register
 
 
-def cast(g: Builder, x: str, dtype: Any) -> str:
-    return g("Cast", x, to=code_of(np.dtype(dtype)))
+def cast(g: Builder, x: str, dtype: DType | type | str) -> str:
+    return g("Cast", x, to=code_of(dtype))

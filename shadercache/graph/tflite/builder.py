@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shadercache.graph import building
+from shadercache.graph.element_types import code_of
 from shadercache.graph.model import Array, DType, Node, Origin
-from shadercache.graph.onnx_tensors import code_of
 from shadercache.graph.tflite.tensors import FLOAT, Quantisation, Tensor
 
 
@@ -81,12 +81,12 @@ class Builder(building.Builder):
             self._transposed[value.name, order] = made
         return self._transposed[value.name, order]
 
-    def cast(self, operand: Operand, dtype: DType) -> str:
+    def cast(self, operand: Operand, dtype: DType | type) -> str:
         return self("Cast", operand, to=code_of(dtype))
 
     def integers(self, operand: Operand) -> str:
         """A shape or axes as ONNX takes them. TFLite allows int32, and often a scalar."""
-        return self("Reshape", self.cast(operand, np.dtype("int64")), [-1])
+        return self("Reshape", self.cast(operand, np.int64), [-1])
 
     def from_stored(self, stored: str, tensor: Tensor) -> str:
         """Real values, from those of the tensor's own type."""

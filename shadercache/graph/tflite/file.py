@@ -38,7 +38,7 @@ class Operator:
 class File:
     """Reads on demand. Where the content makes no sense, any method may raise a built-in error."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes | memoryview) -> None:
         self._content = content
         self._allowance = _ALLOWANCE + _ALLOWANCE_PER_BYTE * len(content)
         self._model = tflite.Model.GetRootAs(content)

@@ -16,15 +16,15 @@ from shadercache.graph.model import Graph, Node, Origin, TensorInfo
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
 from shadercache.graph.tflite.file import File, Operator
+from shadercache.graph.tflite.names import distinct_names
 from shadercache.graph.tflite.tensors import Tensor, enum_names
-from shadercache.graph.tflite_names import distinct_names
 
 _ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
 _UNBOUNDED = (-math.inf, math.inf)
 _BOUNDS = {"NONE": _UNBOUNDED, "RELU": (0, math.inf), "RELU_N1_TO_1": (-1, 1), "RELU6": (0, 6)}
 
 
-def read_tflite(content: bytes, name: str) -> Graph:
+def read_tflite(content: memoryview, name: str) -> Graph:
     problem = f"{name!r} is not a readable TFLite model"
     try:
         with np.errstate(all="ignore"):

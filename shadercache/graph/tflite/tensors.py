@@ -11,6 +11,7 @@ import tflite
 from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array, DType
 from shadercache.graph.tflite.sparse import densify
+from shadercache.uniforms.strides import ceil_div
 
 FLOAT = np.dtype("float32")
 _PLAIN = ("float32", "float16", "bool", "int32", "int64", "uint16", "uint32")
@@ -107,7 +108,7 @@ def read_data(
     shape = tuple(vector(table, "Shape").tolist())
     kind, size, sparsity = _type_name(table), math.prod(shape), table.Sparsity()
     bits = {"int4": 4, "bfloat16": 16}.get(kind, 8 * tensor.dtype.itemsize)
-    if min(shape, default=0) < 0 or (sparsity is None and len(stored) != -(-size * bits // 8)):
+    if min(shape, default=0) < 0 or (sparsity is None and len(stored) != ceil_div(size * bits, 8)):
         raise ValueError(
             f"the tensor {tensor.name!r} has {len(stored):,} bytes, "
             f"which is not {kind} of shape {shape}"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from shadercache.graph.element_types import dtype_of
 from shadercache.graph.model import DType
-from shadercache.graph.onnx_tensors import dtype_of
 from shadercache.planner.elements import ALL_TYPES, FLOAT, HALF, INTEGERS, NUMBERS, computed_as
 from shadercache.planner.launches.elementwise import apply, cast, dequantise, quantise
 from shadercache.planner.operators.registry import Unsupported, Use, always, operator

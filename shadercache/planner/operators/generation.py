@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from shadercache.graph.element_types import dtype_of
 from shadercache.graph.model import Array, DType
-from shadercache.graph.onnx_tensors import dtype_of
 from shadercache.planner.elements import ALL_TYPES, FLOAT, FLOATS, INT64, computed_as
 from shadercache.planner.launches.elementwise import apply, cast, programs_for, where
 from shadercache.planner.operators.registry import Unsupported, Use, operator

@@ -19,7 +19,7 @@ from shadercache.planner.launches.elementwise import (
 )
 from shadercache.planner.operators.matmul import matmul
 from shadercache.planner.operators.movement import concat
-from shadercache.planner.operators.registry import OPERATORS, Unsupported, Use, operator
+from shadercache.planner.operators.registry import REGISTERED, Unsupported, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.programs.kernels.windows import MATRIX
@@ -129,10 +129,8 @@ def _layer(
     }
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     names = activations or _DEFAULTS[op] * len(backwards)
-    functions, per_direction = (
-        _functions(names, activation_alpha, activation_beta),
-        len(_DEFAULTS[op]),
-    )
+    functions = _functions(names, activation_alpha, activation_beta)
+    per_direction = len(_DEFAULTS[op])
     if len(functions) < per_direction * len(backwards) or weights.shape[0] != len(backwards):
         raise ValueError(f"its weights or activations do not suit the direction {direction!r}")
     x = x.move_axis(layout, 0)
@@ -184,7 +182,7 @@ def _functions(
 ) -> list[Function]:
     left = {"alpha": list(alphas), "beta": list(betas)}
     return [
-        partial(OPERATORS[name].lower, **{k: left[k].pop(0) for k in _FUNCTIONS[name] if left[k]})
+        partial(REGISTERED[name].lower, **{k: left[k].pop(0) for k in _FUNCTIONS[name] if left[k]})
         for name in names
     ]
 

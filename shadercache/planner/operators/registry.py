@@ -47,7 +47,7 @@ class Packing(NamedTuple):
     arrange: Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Operator:
     lower: Callable[..., Any]
     programs: Callable[[Use], Iterable[Program]]
@@ -117,7 +117,7 @@ def _suits(value: Any, annotation: Any) -> bool:
     return isinstance(value, {int: Integral, float: Real}.get(origin, origin))
 
 
-OPERATORS: dict[str, Operator] = {}
+REGISTERED: dict[str, Operator] = {}
 
 
 def using(*ops: str) -> Callable[[Use], list[Program]]:
@@ -140,7 +140,7 @@ def operator(
 ) -> Callable[[Lowering], Lowering]:
     def register(lower: Lowering) -> Lowering:
         choose = programs if callable(programs) else lambda _: programs
-        OPERATORS[name] = Operator(lower, choose, types, one_type, results, pack)
+        REGISTERED[name] = Operator(lower, choose, types, one_type, results, pack)
         return lower
 
     return register

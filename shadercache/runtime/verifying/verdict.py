@@ -10,7 +10,7 @@ from shadercache.cache import CacheDir
 from shadercache.device import Device
 from shadercache.errors import DeviceError, ShaderCacheError
 from shadercache.graph import Array, Graph, ModelSource, TensorInfo, read_model
-from shadercache.graph.onnx_tensors import code_of
+from shadercache.graph.element_types import code_of
 from shadercache.graph.origins import origins_of
 from shadercache.graph.reading import is_tflite, locate
 from shadercache.planner.elements import HALF

@@ -1,6 +1,6 @@
 """TFLite's operators, each in terms of ONNX's. Importing a module here registers its own."""
 
-from shadercache.graph.tflite.builtins import (
+from shadercache.graph.tflite.builtins import (  # noqa: F401
     elementwise,
     images,
     indexing,
@@ -10,15 +10,4 @@ from shadercache.graph.tflite.builtins import (
 )
 from shadercache.graph.tflite.builtins.registry import BUILTINS, CUSTOM, Builtin, Unsupported
 
-__all__ = [
-    "BUILTINS",
-    "CUSTOM",
-    "Builtin",
-    "Unsupported",
-    "elementwise",
-    "images",
-    "indexing",
-    "layers",
-    "reductions",
-    "shapes",
-]
+__all__ = ["BUILTINS", "CUSTOM", "Builtin", "Unsupported"]

@@ -9,8 +9,6 @@ from shadercache.graph.tflite.builtins.registry import FIRST, Unsupported, built
 from shadercache.graph.tflite.builtins.shapes import END
 from shadercache.graph.tflite.tensors import Tensor
 
-_INT64 = np.dtype("int64")
-
 
 @builtin("SLICE", copies=FIRST)
 def slice_(g: Builder, x: Value, begin: Value, size: Value) -> str:
@@ -36,7 +34,7 @@ def strided_slice(
     offset: bool = False,
 ) -> str:
     """Numpy's indexing. Each entry is a slice, unless a mask makes it `...`, `None` or an index."""
-    steps = constant(strides, "strides").ravel().astype(_INT64)
+    steps = constant(strides, "strides").ravel().astype(np.int64)
     if offset:
         raise Unsupported("offset=True")
     entries = np.arange(len(steps))
@@ -88,12 +86,12 @@ def gather(g: Builder, x: Value, indices: Value, *, axis: int = 0, batch_dims: i
         return g("Gather", x, indices, axis=axis)
     if batch_dims not in (axis, axis + x.rank):
         raise Unsupported("axes between its batch_dims and its axis")
-    return g("GatherND", x, g("Unsqueeze", g.cast(indices, _INT64), [-1]), batch_dims=batch_dims)
+    return g("GatherND", x, g("Unsqueeze", g.cast(indices, np.int64), [-1]), batch_dims=batch_dims)
 
 
 @builtin("GATHER_ND", copies=FIRST)
 def gather_nd(g: Builder, x: Value, indices: Value) -> str:
-    return g("GatherND", x, g.cast(indices, _INT64))
+    return g("GatherND", x, g.cast(indices, np.int64))
 
 
 @builtin("EMBEDDING_LOOKUP", copies=slice(1, 2))
@@ -105,7 +103,7 @@ def embedding_lookup(g: Builder, indices: Value, table: Value, *, result: Tensor
 @builtin("SCATTER_ND")
 def scatter_nd(g: Builder, indices: Value, updates: Value, shape: Value) -> str:
     zeros = g("Expand", np.zeros((), updates.tensor.computed_as), g.integers(shape))
-    return g("ScatterND", zeros, g.cast(indices, _INT64), updates, reduction="add")
+    return g("ScatterND", zeros, g.cast(indices, np.int64), updates, reduction="add")
 
 
 @builtin("ONE_HOT")

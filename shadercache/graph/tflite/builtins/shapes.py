@@ -137,4 +137,4 @@ def shape_(g: Builder, x: Value, *, result: Tensor) -> str:
 
 @builtin("RANK")
 def rank(g: Builder, x: Value) -> str:
-    return g.cast(g("Gather", g("Shape", g("Shape", x)), 0), np.dtype("int32"))
+    return g.cast(g("Gather", g("Shape", g("Shape", x)), 0), np.int32)

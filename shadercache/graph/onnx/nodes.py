@@ -16,7 +16,7 @@ from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.building import Builder
 from shadercache.graph.limits import DEEPEST_NESTING, check_node_count, too_deep
 from shadercache.graph.model import OPSETS, Node
-from shadercache.graph.onnx_tensors import TensorReader, text
+from shadercache.graph.onnx.tensors import TensorReader, text
 
 if TYPE_CHECKING:
     from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto

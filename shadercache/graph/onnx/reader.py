@@ -1,30 +1,31 @@
-"""From an ONNX model's protobuf message to a graph."""
+"""From an ONNX file's content to a graph."""
 
 import hashlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.building import Builder
+from shadercache.graph.element_types import dtype_of
 from shadercache.graph.limits import check_node_count
+from shadercache.graph.lookalikes import describe
 from shadercache.graph.model import Graph, Metadata, TensorInfo
-from shadercache.graph.onnx_nodes import NodeReader, opset_of
-from shadercache.graph.onnx_tensors import TensorReader, dtype_of, text
-from shadercache.graph.ordering import in_order
+from shadercache.graph.onnx.nodes import NodeReader, opset_of
+from shadercache.graph.onnx.ordering import in_order
+from shadercache.graph.onnx.schema import parse_model
+from shadercache.graph.onnx.tensors import TensorReader, text
+from shadercache.graph.onnx.wire import lift_weights
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
 
 
-def read_onnx(
-    message: "ModelProto",
-    lifted: Mapping[int, memoryview],
-    content: bytes,
-    name: str,
-    path: Path | None,
-) -> Graph:
-    """`lifted` holds the bytes that some of the message's initialisers lack, by position."""
+def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
+    rest, lifted = lift_weights(content)
+    message = parse_model(rest)
+    if message is None:
+        found = describe(bytes(content))
+        raise ModelError(f"{name!r} is not a readable ONNX or TFLite model: {found}")
     graph = message.graph
     check_node_count(len(graph.node))
     if not graph.output:

@@ -1,4 +1,4 @@
-"""ONNX's element types, and its tensors as arrays."""
+"""ONNX's tensors as arrays, wherever their bytes are stored."""
 
 import math
 from collections.abc import Callable
@@ -7,41 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.errors import ModelError
+from shadercache.graph.element_types import dtype_of
 from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS
-from shadercache.graph.model import Array, DType
+from shadercache.graph.model import Array
 
 if TYPE_CHECKING:
     from onnx import TensorProto
 
-# Each type, and the field that holds it when the tensor has no raw bytes.
-_TYPES = {
-    1: ("float32", "float_data"),
-    2: ("uint8", "int32_data"),
-    3: ("int8", "int32_data"),
-    4: ("uint16", "int32_data"),
-    5: ("int16", "int32_data"),
-    6: ("int32", "int32_data"),
-    7: ("int64", "int64_data"),
-    9: ("bool", "int32_data"),
-    10: ("float16", "int32_data"),
-    11: ("float64", "double_data"),
-    12: ("uint32", "uint64_data"),
-    13: ("uint64", "uint64_data"),
+# Where a tensor without raw bytes has its values. The narrower types are all in `int32_data`.
+_FIELDS = {
+    "float32": "float_data",
+    "float64": "double_data",
+    "int64": "int64_data",
+    "uint32": "uint64_data",
+    "uint64": "uint64_data",
 }
-_OTHER_TYPES = {0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16"}
 _EXTERNAL = 1
-
-
-def dtype_of(code: int, owner: str) -> DType:
-    if code not in _TYPES:
-        name = _OTHER_TYPES.get(code, f"number {code}")
-        raise UnsupportedModelError(f"{owner} has the element type {name}, which is not supported")
-    return np.dtype(_TYPES[code][0])
-
-
-def code_of(dtype: DType) -> int:
-    return next(code for code, (name, _) in _TYPES.items() if name == dtype.name)
 
 
 def text(field: str | bytes) -> str:
@@ -79,7 +61,7 @@ class TensorReader:
         elif tensor.HasField("raw_data"):
             content = tensor.raw_data
         else:
-            values = np.array(getattr(tensor, _TYPES[tensor.data_type][1]))
+            values = np.array(getattr(tensor, _FIELDS.get(dtype.name, "int32_data")))
             content = values.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
         if len(content) != nbytes or min(shape, default=0) < 0:
             raise ModelError(

@@ -12,21 +12,21 @@ _LARGE = 2**16
 _MOST_FIELDS = 50_000
 
 
-def lift_weights(content: bytes) -> tuple[bytes, dict[int, memoryview]]:
+def lift_weights(content: memoryview) -> tuple[bytes, dict[int, memoryview]]:
     """The rest of the model, and the lifted bytes by the position of their initialiser.
 
     Anything irregular comes back whole, for protobuf to judge.
     """
     if len(content) < 16 * _LARGE:
-        return content, {}
+        return bytes(content), {}
     weights: list[memoryview | None] = []
     try:
         rest = b"".join(
             _field(_GRAPH, _lift_from_graph(body, weights)) if number == _GRAPH else whole
-            for number, whole, body in _fields(memoryview(content))
+            for number, whole, body in _fields(content)
         )
     except (LookupError, ValueError):
-        return content, {}
+        return bytes(content), {}
     return rest, {position: raw for position, raw in enumerate(weights) if raw is not None}
 
 

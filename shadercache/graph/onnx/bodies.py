@@ -9,9 +9,10 @@ from typing import Any
 
 from shadercache.errors import ModelError
 from shadercache.graph.building import Builder
+from shadercache.graph.element_types import code_of
 from shadercache.graph.model import DType, Node
-from shadercache.graph.onnx_nodes import NodeReader
-from shadercache.graph.onnx_tensors import TensorReader, code_of
+from shadercache.graph.onnx.nodes import NodeReader
+from shadercache.graph.onnx.tensors import TensorReader
 
 
 def has_body(node: Node) -> bool:

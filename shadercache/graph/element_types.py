@@ -1,0 +1,39 @@
+"""ONNX's numbers for element types, which attributes such as a Cast's `to` hold."""
+
+import numpy as np
+
+from shadercache.errors import UnsupportedModelError
+from shadercache.graph.model import DType, Node
+
+_NAMES = {
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    9: "bool",
+    10: "float16",
+    11: "float64",
+    12: "uint32",
+    13: "uint64",
+}
+_DTYPES: dict[int, DType] = {code: np.dtype(name) for code, name in _NAMES.items()}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_UNSUPPORTED = {0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16"}
+
+
+def dtype_of(code: int, owner: str) -> DType:
+    if code not in _DTYPES:
+        name = _UNSUPPORTED.get(code, f"number {code}")
+        raise UnsupportedModelError(f"{owner} has the element type {name}, which is not supported")
+    return _DTYPES[code]
+
+
+def code_of(dtype: DType | type | str) -> int:
+    return _CODES[np.dtype(dtype)]
+
+
+def is_cast_to(node: Node, dtype: type) -> bool:
+    return node.op == "Cast" and node.attributes.get("to") == code_of(dtype)
