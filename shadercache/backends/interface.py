@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shadercache.backends.forking import claim_drivers, is_forked
 from shadercache.backends.host_memory import address_of, forget
 from shadercache.device import Device, Identity, Launch, Limits, Shader
 from shadercache.errors import CompileError, DeviceError
+from shadercache.forking import claim_drivers, is_forked
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from shadercache.backends.driver_folder import driver_folder
-from shadercache.backends.forking import claim_drivers
 from shadercache.backends.install import install_advice
 from shadercache.backends.interface import Adapter, Backend
 from shadercache.backends.machine import may_have_gpu
 from shadercache.device import Device
 from shadercache.errors import DeviceError
+from shadercache.forking import claim_drivers
 
 BackendChoice = Literal["auto", "wgpu", "moderngl"]
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
+from shadercache.forking import start_loader
 from shadercache.runtime.model import Model
 from shadercache.runtime.opening import Opening, Progress
 
@@ -81,7 +81,7 @@ def load(
         opening.carry_out(open_engine)
         loaded.device  # noqa: B018 - raises why it failed, unless the fallback covers that
     if steps[here:]:
-        threading.Thread(target=_carry_out, args=steps[here:], name="shadercache-load").start()
+        start_loader(lambda: _carry_out(*steps[here:]))
     return loaded
 
 

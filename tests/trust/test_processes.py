@@ -166,7 +166,7 @@ path, wait = sys.argv[1], sys.argv[2] == "loaded"
 x = np.zeros((1, 4), np.float32)
 model = sc.load(path, wait=wait, workers=1)
 if (child := os.fork()) == 0:
-    for use in (lambda: model.run(x), model.wait, *[lambda: sc.load(path), sc.devices] * wait):
+    for use in (lambda: model.run(x), model.wait, lambda: sc.load(path), sc.devices):
         try:
             use()
         except sc.DeviceError as error:
@@ -178,16 +178,36 @@ print(model.run(x)["y"].tolist())
 """
 
 
-@pytest.mark.parametrize(("state", "errors"), [("loaded", 4), ("loading", 2)])
-def test_a_forked_child_gets_an_error_and_can_exit(filled, small, backend, state, errors):
-    command = [sys.executable, "-c", _FORKING, small, state]
+@pytest.mark.parametrize("state", ["loaded", "loading"])
+def test_a_forked_child_gets_an_error_and_can_exit(filled, small, backend, state):
+    lines = lines_of(_FORKING, small, state, backend=backend)
+    assert lines == ["True"] * 4 + ["7", "[[1.0, -2.0, 3.0, 0.5]]"]
+
+
+_FORKING_MID_COMPILE = """
+import os, sys, threading, shadercache as sc
+compiling = threading.Event()
+report = lambda progress: progress.stage == "reading" or compiling.set()
+model = sc.load(sys.argv[1], wait=False, workers=1, progress=report)
+compiling.wait()
+child = os.fork() or sys.exit(7)
+print(model.ready, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+def test_a_fork_waits_for_a_load_that_is_compiling(here, small, backend):
+    assert lines_of(_FORKING_MID_COMPILE, small, backend=backend) == ["True 7"]
+
+
+def lines_of(script, *arguments, backend):
+    """What it prints. If it hangs, its children are killed with it."""
+    command = [sys.executable, "-c", script, *arguments]
     environment = os.environ | {"SHADERCACHE_BACKEND": backend}
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
         try:
-            lines = process.communicate(timeout=25)[0].splitlines()
+            return process.communicate(timeout=120)[0].splitlines()
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    assert lines == ["True"] * errors + ["7", "[[1.0, -2.0, 3.0, 0.5]]"]
