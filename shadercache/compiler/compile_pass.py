@@ -3,66 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
-from shadercache.backends import Backend, backends_for, driver_folder, is_capturable, shares_files
+from shadercache.backends import Backend, driver_folder, is_capturable, shares_files
 from shadercache.cache import OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
 from shadercache.compiler import capture
+from shadercache.compiler.arrivals import Arrival, totals_of
 from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.claims import Claims
-from shadercache.compiler.keys import device_key
-from shadercache.compiler.lookup import STALE, Lookup, as_seen_by, kind_of, look_up
+from shadercache.compiler.lookup import STALE, Lookup, look_up, out_of_reach
 from shadercache.compiler.progress import progress_bar
-from shadercache.compiler.records import LoadStats, ProgramInfo, ProgramReport, Request
+from shadercache.compiler.records import ProgramInfo, Request
 from shadercache.compiler.resident import (
     Resident,
     folder_lock,
-    has_resident_programs,
-    open_resident,
 )
-from shadercache.compiler.search import note_choice, with_hindsight
+from shadercache.compiler.workshop import Workshop
 from shadercache.device import Device, Identity, Shader
 from shadercache.errors import CacheMissError
 
 if TYPE_CHECKING:
-    from shadercache.compiler.pool import Pool
     from shadercache.compiler.sharing import Sharing
-
-# Workers started before the model is read. Few models need fewer programs than this.
-_EARLY_WORKERS = 4
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """How one program became machine code. Only one that was compiled has a `reason`."""
-
-    program: ProgramInfo
-    origin: Literal["compiled", "disk", "memory", "remote"]
-    seconds: float = 0.0
-    reason: str | None = None
-    builds: tuple[Build, ...] = ()
-    """A worker's, this process's, or both."""
-    compile_seconds: float | None = None
-    """What compiling it took, whenever that was."""
-
-    def report(self, device: Device) -> ProgramReport:
-        name, key = self.program.name, self.program.key
-        timing = next(((x.started, x.priming_seconds, x.worker) for x in self.builds), ())
-        if self.origin == "compiled":
-            return ProgramReport(name, key, "compiled", self.seconds, self.reason, *timing)
-        return ProgramReport(
-            name, key, "cached" if is_capturable(device) else "primed", self.seconds, None, *timing
-        )
-
-
-def count(arrivals: Sequence[Arrival]) -> LoadStats:
-    origins: list[str] = [arrival.origin for arrival in arrivals]
-    return LoadStats(*map(origins.count, ("compiled", "disk", "memory", "remote")))
 
 
 def sharing_for(store: Store) -> Sharing | None:
@@ -84,41 +48,24 @@ class CompilePass:
         self, store: Store, request: Request, *, here: bool, may_compile: bool = True
     ) -> None:
         self._store = store
-        self._request = with_hindsight(store, request)
-        self._here = here or not request.workers
+        self._request = request
         self._may_compile = may_compile
-        self._pool: Pool | None = None
-        self._opening: Future[Resident] | None = None
+        self._workshop = Workshop(store, request, here=here, may_compile=may_compile)
         self._ordered: dict[Shader, Lookup] = {}
         self._compiled: list[ProgramEntry] = []
         self._fetched: set[ProgramRef] = set()
         self._claims = Claims(store)
-        # What is ordered waits in the pool or in one of these.
+        # What is ordered waits in the workshop or in one of these.
         self._to_build_here: list[Lookup] = []
-        self._to_build_together: list[Job] = []
         self._claimed_elsewhere: list[Lookup] = []
 
     def __enter__(self) -> Self:
-        try:
-            if self._request.workers and self._may_compile and self._is_cold():
-                self._workers().grow(_EARLY_WORKERS)
-            if self._here:
-                self._opening = open_resident(self._store, self._request)
-            else:
-                self._workers().grow(1)
-        except BaseException as error:
-            self.__exit__(type(error))
-            raise
+        self._workshop.__enter__()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         with self._claims:
-            if self._pool:
-                if failure:
-                    self._pool.abort()
-                self._pool.close()
-        if self._opening:
-            wait([self._opening])
+            self._workshop.__exit__(failure)
         if self._ordered and not failure:
             self._store_again()
             if self._compiled and self._sharing:
@@ -126,7 +73,7 @@ class CompilePass:
 
     @property
     def device(self) -> Device:
-        return self._opened[0]
+        return self._workshop.device
 
     @property
     def identity(self) -> Identity:
@@ -134,7 +81,7 @@ class CompilePass:
 
     @property
     def opening(self) -> OpeningEntry:
-        return self._opened[1]
+        return self._workshop.opening
 
     @property
     def backend(self) -> Backend:
@@ -146,7 +93,7 @@ class CompilePass:
         """`known` is what a manifest lists for these shaders."""
         keys = dict(known)
         lookups = [look_up(self._store, self.identity, s, keys.get(s.name)) for s in shaders]
-        return [as_seen_by(self.backend, x) for x in lookups] if self._here else lookups
+        return lookups if self._workshop.can_restore else list(map(out_of_reach, lookups))
 
     def order(
         self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
@@ -163,8 +110,7 @@ class CompilePass:
     def interrupt(self) -> None:
         """Kill the workers. Any thread may call this."""
         self._claims.interrupt()
-        if self._pool:
-            self._pool.abort()
+        self._workshop.interrupt()
 
     def collect(self, on_arrival: Callable[[int, int], None] | None = None) -> list[Arrival]:
         """Get all that was ordered into the cache, and onto the device if it is here.
@@ -183,7 +129,7 @@ class CompilePass:
                     on_arrival(len(arrivals), len(self._ordered))
 
         compiled = [arrival for arrival in arrivals.values() if arrival.origin == "compiled"]
-        if (totals := self._totals(arrivals)) != Totals():
+        if (totals := totals_of(arrivals.values())) != Totals():
             self._store.add_to_totals(totals)
         if compiled and not self._may_compile:
             raise _refusal([(arrival.program, arrival.reason) for arrival in compiled])
@@ -191,36 +137,11 @@ class CompilePass:
 
     @property
     def _resident(self) -> Resident | None:
-        return self._opening.result() if self._opening else None
-
-    @cached_property
-    def _opened(self) -> tuple[Device, OpeningEntry]:
-        if self._resident:
-            device, opening = self._resident.backend.device, self._resident.opening
-        else:
-            opened = self._workers().opened()
-            device = opened.device
-            opening = OpeningEntry(device_key(opened.identity), opened.identity, opened.files)
-        if opening.files:
-            self._store.put_opening(opening)
-        note_choice(self._store, self._request, device)
-        return device, opening
+        return self._workshop.resident
 
     @cached_property
     def _sharing(self) -> Sharing | None:
         return sharing_for(self._store)
-
-    def _workers(self) -> Pool:
-        if self._pool is None:
-            from shadercache.compiler.pool import Pool  # a warm start never needs it
-
-            self._pool = Pool(self._request)
-        return self._pool
-
-    def _is_cold(self) -> bool:
-        """Whether there is sure to be work, so that workers may start before the model is read."""
-        backends = backends_for(self._request.backend, self._request.device)
-        return not (has_resident_programs() or any(map(self._store.has_programs, backends)))
 
     def _is_miss(self, lookup: Lookup) -> bool:
         return not (lookup.entry or (self._resident and lookup.shader in self._resident.programs))
@@ -228,7 +149,7 @@ class CompilePass:
     def _fetch(self, lookups: list[Lookup]) -> list[Lookup]:
         """Fill in the misses that the remote can supply."""
         misses = [lookup.ref for lookup in lookups if self._is_miss(lookup)]
-        if not (misses and self._sharing) or (self._here and capture.is_out_of_reach(self.backend)):
+        if not (misses and self._sharing and self._workshop.can_restore):
             return lookups
         found = self._sharing.fetch_programs(self.identity, misses)
         self._fetched.update(found)
@@ -238,8 +159,8 @@ class CompilePass:
 
     def _claim(self, lookups: list[Lookup]) -> list[Lookup]:
         """Set aside the misses that another process is compiling, and return the rest."""
-        if self._here and capture.is_out_of_reach(self.backend):
-            return lookups  # What another process compiles cannot be restored here.
+        if not self._workshop.can_restore:
+            return lookups
         ready = []
         for lookup in lookups:
             if not self._is_miss(lookup):
@@ -259,17 +180,14 @@ class CompilePass:
 
     def _assign(self, lookups: list[Lookup]) -> None:
         jobs = []
-        in_reach = not (self._here and capture.is_out_of_reach(self.backend))
+        delegating = self._request.workers and self._workshop.can_restore
         for lookup in lookups:
             # With no device here, hits go to the workers too: only the driver can accept them.
-            if not self._here or (self._request.workers and in_reach and self._is_miss(lookup)):
+            if not self._resident or (delegating and self._is_miss(lookup)):
                 jobs.append(Job(lookup.shader, lookup.files))
             else:
                 self._to_build_here.append(lookup)
-        if jobs and shares_files(self.device):
-            self._to_build_together += jobs
-        elif jobs:
-            self._workers().submit(jobs)
+        self._workshop.submit(jobs)
 
     def _arrivals(self) -> Iterator[Arrival]:
         """A process waits only once it holds no claim, so no two can wait for each other."""
@@ -280,27 +198,11 @@ class CompilePass:
             self._assign(self._claim(awaited))
             yield from self._assigned_arrivals()
 
-    def _results(self) -> Iterator[tuple[Job, Build, Identity]]:
-        jobs, self._to_build_together = self._to_build_together, []
-        if jobs:
-            from shadercache.compiler.shared_files import build_together
-
-            yield from build_together(self._store, self.identity, jobs, self._lone_worker)
-        elif self._pool:
-            yield from self._pool.results()
-
-    def _lone_worker(self, variables: dict[str, str]) -> Pool:
-        from shadercache.compiler.pool import Pool
-
-        self._workers().close()
-        self._pool = Pool(replace(self._request, workers=1), variables)
-        return self._pool
-
     def _assigned_arrivals(self) -> Iterator[Arrival]:
         resident = self._resident
         while resident and self._to_build_here:
             yield self._build_here(resident, self._to_build_here.pop(0))
-        for job, build, identity in self._results():
+        for job, build, identity in self._workshop.results():
             lookup = self._ordered[job.shader]
             if resident and identity != self.identity:
                 # The host changed its environment after this device opened, and workers saw that.
@@ -349,17 +251,6 @@ class CompilePass:
         self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
         self._compiled.append(entry)
         return self._ordered[lookup.shader], arrival
-
-    def _totals(self, arrivals: dict[ProgramInfo, Arrival]) -> Totals:
-        misses = [each for each in arrivals.values() if each.origin == "compiled"]
-        hits = [each for each in arrivals.values() if each.origin not in ("compiled", "memory")]
-        return Totals(
-            hits=len(hits),
-            misses=len(misses),
-            compile_seconds=sum(miss.seconds for miss in misses),
-            saved_seconds=sum(max(0, (hit.compile_seconds or 0) - hit.seconds) for hit in hits),
-            reasons=dict(Counter(kind_of(miss.reason or STALE) for miss in misses)),
-        )
 
     def _store_again(self) -> None:
         """The cache may have been pruned, cleared or started afresh while this pass ran."""

@@ -3,9 +3,8 @@
 import re
 from dataclasses import asdict, dataclass, replace
 
-from shadercache.backends import Backend, DriverFiles, source_for
+from shadercache.backends import DriverFiles, source_for
 from shadercache.cache import ProgramEntry, ProgramRef, Store
-from shadercache.compiler.capture import is_out_of_reach
 from shadercache.compiler.keys import program_key
 from shadercache.compiler.records import ProgramInfo
 from shadercache.device import Identity, Shader
@@ -49,9 +48,9 @@ def look_up(store: Store, identity: Identity, shader: Shader, key: str | None = 
     return Lookup(shader, program, entry, reason)
 
 
-def as_seen_by(backend: Backend, lookup: Lookup) -> Lookup:
-    """A device that is open here may be unable to restore what was found."""
-    return replace(lookup, entry=None, reason=_OUT_OF_REACH) if is_out_of_reach(backend) else lookup
+def out_of_reach(lookup: Lookup) -> Lookup:
+    """For a device that cannot restore what was found."""
+    return replace(lookup, entry=None, reason=_OUT_OF_REACH)
 
 
 def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:

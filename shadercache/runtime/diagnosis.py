@@ -14,7 +14,8 @@ from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.cache.folder import Location, is_open_to_all, locate
 from shadercache.cache.upkeep import fsck
 from shadercache.compiler import Request
-from shadercache.compiler.compile_pass import Arrival, CompilePass
+from shadercache.compiler.arrivals import Arrival
+from shadercache.compiler.compile_pass import CompilePass
 from shadercache.device import Device, Shader, class_of
 from shadercache.errors import DeviceError, ShaderCacheError
 from shadercache.programs import catalogue

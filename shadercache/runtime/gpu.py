@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from shadercache.backends import in_background
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler import Request
-from shadercache.compiler.compile_pass import CompilePass, count
+from shadercache.compiler.arrivals import stats_of
+from shadercache.compiler.compile_pass import CompilePass
 from shadercache.runtime.settings import mention_software
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def open_gpu(
         mark("weights")
         try:
             engine.arrivals = compiler.collect(partial(opening.report, "compiling"))
-            engine.stats = count(engine.arrivals)
+            engine.stats = stats_of(engine.arrivals)
             mark("programs")
             store.put_manifest(needs.manifest(programs))
         except BaseException:

@@ -13,7 +13,7 @@ from shadercache.runtime.engine import Engine
 from shadercache.runtime.executor import Executor
 
 if TYPE_CHECKING:
-    from shadercache.compiler.compile_pass import Arrival
+    from shadercache.compiler.arrivals import Arrival
     from shadercache.planner.explaining import Explanation
     from shadercache.runtime.profiling.records import Profile
 

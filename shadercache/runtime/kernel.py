@@ -10,7 +10,8 @@ from shadercache import programs
 from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import ProgramInfo
-from shadercache.compiler.compile_pass import CompilePass, count
+from shadercache.compiler.arrivals import stats_of
+from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, model_key
 from shadercache.device import Device, class_of
 from shadercache.errors import CompileError
@@ -90,7 +91,7 @@ class Kernel:
 
             mention_software(request, compiler.device)
             program, manifest = order_kernel(compiler, self)
-            stats = count(compiler.collect())
+            stats = stats_of(compiler.collect())
             store.put_manifest(manifest)
             return LoadedKernel(self, self._program, compiler.backend, program, stats)
 

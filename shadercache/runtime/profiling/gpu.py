@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from shadercache.backends import Backend
 from shadercache.backends.interface import Lap
-from shadercache.compiler.compile_pass import Arrival
+from shadercache.compiler.arrivals import Arrival
 from shadercache.device import Device, class_of
 from shadercache.graph import Array
 from shadercache.planner.watching import LaunchNote, WatchedPlanner

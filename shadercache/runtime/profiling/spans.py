@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from shadercache.compiler import ProgramReport
-from shadercache.compiler.compile_pass import Arrival
+from shadercache.compiler.arrivals import Arrival
 from shadercache.runtime.profiling.records import Span
 
 
