@@ -13,7 +13,7 @@ from shadercache.programs import Program, shader_of
 from shadercache.programs.kernels.movement import COPY
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PreparedGraph:
     graph: Graph
     steps: tuple[Step, ...]

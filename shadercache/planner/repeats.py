@@ -22,7 +22,7 @@ class _Precedent(NamedTuple):
 
 
 class Repeats:
-    """For one plan, which must keep its operands alive."""
+    """For one plan. That keeps all operands alive, so no two of them have the same `id`."""
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
@@ -36,17 +36,17 @@ class Repeats:
     ) -> Sequence[Any]:
         """What `work_out` gives, and the launches that it writes, without a call if possible."""
         tape = self._tape
-        key, given = self._situation(step, operands)
+        key, given = self._key(step, operands)
         if precedent := self._precedents.get(key):
             return precedent.results if step.on_host else self._follow(precedent, given)
-        first, own = len(tape.launches), len(tape.faults) + len(tape.seeds)
+        first, marks = len(tape.launches), len(tape.faults) + len(tape.seeds)
         results = work_out(step, operands)
         # A fault names its node, and no two nodes may draw the same noise.
-        if own == len(tape.faults) + len(tape.seeds):
+        if marks == len(tape.faults) + len(tape.seeds):
             self._precedents[key] = _Precedent(given, tape.launches[first:], results)
         return results
 
-    def _situation(self, step: Step, operands: Sequence[Any]) -> tuple[Hashable, list[Storage]]:
+    def _key(self, step: Step, operands: Sequence[Any]) -> tuple[Hashable, list[Storage]]:
         """All that a lowering can see, and the storage that it is given."""
         key: list[Hashable] = [step.form]
         given: dict[Storage, int] = {}

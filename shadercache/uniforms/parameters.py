@@ -2,12 +2,10 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class FieldType:
+class FieldType(NamedTuple):
     wgsl: str
     code: str
     """The `struct` code of one component."""

@@ -9,14 +9,14 @@ Shape = tuple[int, ...]
 Axis = tuple[int, tuple[int, ...]]
 """An extent, and the stride of each operand along it."""
 
-MAX_AXES = 10
+_MOST_AXES = 10
 _OPERANDS = 4
 
 WALK = {
     "origin": IVEC4,
     "axes": I32,
-    "extents": array_of(I32, MAX_AXES),
-    "strides": array_of(IVEC4, MAX_AXES),
+    "extents": array_of(I32, _MOST_AXES),
+    "strides": array_of(IVEC4, _MOST_AXES),
     "length": I32,
     "run": I32,
     "step": IVEC4,
@@ -59,8 +59,9 @@ def walk(axes: Sequence[Axis], origin: Sequence[int], run: int = 1) -> tuple[int
     others = list(axes) or [(1, ())]
     longest = max(others, key=lambda axis: axis[0]) if run > 1 else others[-1]
     others.remove(longest)
-    if len(others) > MAX_AXES:
-        raise ValueError(f"it has {len(axes)} axes that cannot merge; the limit is {MAX_AXES + 1}")
+    if len(others) > _MOST_AXES:
+        limit = _MOST_AXES + 1
+        raise ValueError(f"it has {len(axes)} axes that cannot merge; the limit is {limit}")
     length, step = longest
     threads = ceil_div(length, run)
     extents: list[int] = []

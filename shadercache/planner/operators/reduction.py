@@ -69,6 +69,7 @@ def _log_sum(x: Tensor, axes: Axes) -> Tensor:
 
 
 def _log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
+    """An infinite peak is clamped, so that subtracting it makes no NaN."""
     peak = apply("Min", apply("Max", over("Max", x, axes), -_LARGEST), _LARGEST)
     return add(_log_sum(apply("Exp", sub(x, peak)), axes), peak)
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 # A literal without a suffix has one of these types, until its use gives it a real one.
 WHOLE, REAL = "integer", "float"
 INTEGERS = (WHOLE, "i32", "u32")
-FLOATS = (REAL, "f32")
-NUMBERS = INTEGERS + FLOATS
+NUMBERS = (*INTEGERS, REAL, "f32")
 
 _GLSL = {"f32": ("float", ""), "i32": ("int", "i"), "u32": ("uint", "u"), "bool": ("bool", "b")}
 
