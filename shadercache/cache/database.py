@@ -67,7 +67,7 @@ class Database:
         }
 
     def put(self, key: str, value: bytes) -> None:
-        self._attempt(lambda cache: cache.set(key, _seal(key, value)))
+        self.put_all({key: value})
 
     def put_all(self, values: Mapping[str, bytes]) -> None:
         """All of them or none."""
@@ -75,7 +75,7 @@ class Database:
         def transaction(cache: Any) -> None:
             with cache.transact():
                 for key, value in values.items():
-                    cache.set(key, _seal(key, value))
+                    _write(cache, key, value)
 
         self._attempt(transaction)
 
@@ -88,7 +88,7 @@ class Database:
 
         def transaction(cache: Any) -> None:
             with cache.transact():
-                cache.set(key, _seal(key, change(_unseal(key, cache.get(key)))))
+                _write(cache, key, change(_unseal(key, cache.get(key))))
 
         self._attempt(transaction)
 
@@ -259,6 +259,13 @@ class Database:
     def _remove_files(self) -> None:
         for name in DATABASE_FILES:
             (self._place.path / name).unlink(missing_ok=True)
+
+
+def _write(cache: Any, key: str, value: bytes) -> None:
+    """Within a transaction. With some damage, such as to its schema, SQLite loses it silently."""
+    cache.set(key, sealed := _seal(key, value))
+    if cache.get(key) != sealed:
+        raise sqlite3.DatabaseError("the database did not keep what was written to it")
 
 
 def _is_time(value: object) -> bool:

@@ -122,6 +122,15 @@ def test_a_damaged_database_never_gives_a_wrong_entry_and_heals(tmp_path, damage
         assert read(tmp_path) == ENTRY
 
 
+def test_a_database_that_loses_writes_without_an_error_heals(tmp_path):
+    fill(tmp_path)
+    execute(tmp_path, "UPDATE Cache SET value = x'00' WHERE key LIKE '%add'")
+    path = database_in(tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"INTEGER PRIMARY", b"INTEGER PRIMARX"))
+    fill(tmp_path)
+    assert read(tmp_path) == ENTRY
+
+
 class MakesAFolder:
     def __init__(self, path):
         self.path = path
