@@ -46,6 +46,10 @@ def test_the_large_tile_covers_more_terms_than_one_loop_may(backend, monkeypatch
     assert_matches(backend, op.Conv(Input(signs(1, 8, 40_020)), signs(3, 8, 40_001)))
 
 
+def test_a_tall_window_of_one_quad_covers_every_tap(backend):
+    assert_matches(backend, op.Conv(Input(signs(1, 1, 30_001, 9)), signs(1, 1, 30_000, 1)))
+
+
 def test_a_window_covers_more_taps_than_one_loop_may(backend):
     x, taps = Input(signs(1, 2, 261, 265)), [260, 260]
     plain = op.Conv(x, signs(1, 2, *taps))

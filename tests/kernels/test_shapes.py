@@ -33,6 +33,31 @@ def test_a_convolution_steps_through_its_taps_and_channels(backend, draw):
 
 
 @drawn
+def test_a_convolution_slides_along_lines_of_any_width(backend, draw):
+    taps, dilation = [draw.integer(1, 3), draw.integer(2, 7)], draw.integer(1, 2)
+    channels, width = draw.choice(5, 3, 8), draw.integer(13, 40)
+    x = draw.tensor([draw.integer(1, 2), channels, draw.integer(3, 9), width])
+    weights = draw.operand([draw.choice(*EDGES), channels, *taps])
+    window = {"strides": [1, draw.integer(1, 4)], "pads": draw.integers(4, 0, 3)}
+    assert_matches(backend, op.Conv(x, weights, dilations=[1, dilation], **window))
+
+
+@drawn
+def test_a_wide_convolution_with_few_outputs_reads_each_one_s_patch(backend, draw):
+    rank, group, channels = draw.choice(2, 1), draw.integer(1, 2), draw.choice(257, 256)
+    taps, dilations = draw.integers(rank, 2, 3), draw.integers(rank, 1, 2)
+    pads = draw.integers(2 * rank, 0, 2)
+    size = [
+        max(1, (taps[a] - 1) * dilations[a] - pads[a] - pads[rank + a] + draw.integer(1, 3))
+        for a in range(rank)
+    ]
+    x = draw.tensor([draw.integer(1, 2), group * channels, *size])
+    weights = draw.operand([group * 258, channels, *taps])
+    window = {"strides": draw.integers(rank, 1, 2), "pads": pads, "dilations": dilations}
+    assert_matches(backend, op.Conv(x, weights, group=group, **window))
+
+
+@drawn
 def test_a_transposed_convolution_places_its_patches(backend, draw):
     rank, channels, filters = draw.choice(2, 1, 3), draw.size(), draw.choice(1, 2, 3, 4, 5, 20)
     taps = draw.integers(rank, 2, 3)

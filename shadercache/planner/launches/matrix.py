@@ -9,11 +9,12 @@ from shadercache.graph import Array
 from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.epilogue import Epilogue
+from shadercache.planner.launches.patches import as_product
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Kernel
 from shadercache.programs.kernels.windows import FEW_ROWS, MANY_ROWS
-from shadercache.uniforms.strides import ceil_div, collapse, round_up, walk
+from shadercache.uniforms.strides import Shape, ceil_div, collapse, round_up, walk
 
 Weights = TypeVar("Weights", Array, Tensor)
 
@@ -24,6 +25,10 @@ _FEW_ROWS = 16
 _FEW_RESULTS = 16 * 64 * 64
 _LONG_SUM = 512
 _MOST_CHANNELS = LOOP_LIMIT
+_MOST_TERMS = LOOP_LIMIT // 2
+"""A term may take a turn of three loops."""
+_TERM_COST = 5
+"""In software, a term's weights and multiply-adds take as long as loading so many of its rows."""
 _SMALLEST_BINDING = 2**25
 """In floats, as WebGPU guarantees it."""
 
@@ -83,12 +88,19 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
         return
     tape = y.tape
     batch = y.ndim - len(window.taps) - 2
-    rows = math.prod(y.shape[batch:-1])
-    channels = x.shape[-1]
-    kernel = _kernel_for(y, rows, channels * math.prod(window.taps))
+    software = tape.device_class == "software"
+    few = software and window.taps and math.prod(y.shape[batch:-1]) <= _FEW_ROWS
+    if few and (operands := as_product(y, x, weights, window)):
+        (y, x, weights), window = operands, Window()
+    size, channels = y.shape[batch:-1], x.shape[-1]
+    kernel = _kernel_for(y, math.prod(size), channels, window)
     tile = kernel.tuning(tape.device_class).constants
+    slides = software and _sliding_pays(size, window, tile["TILE_ROWS"])
+    spare_rows = -size[-1] % 4 if slides else 0
+    size = (*size[:-1], size[-1] + spare_rows)
+    rows = math.prod(size)
     down, across = ceil_div(rows, tile["TILE_ROWS"]), ceil_div(y.shape[-1], tile["TILE_COLUMNS"])
-    most_taps = LOOP_LIMIT // ceil_div(min(channels, _MOST_CHANNELS), 4)
+    most_taps = _MOST_TERMS // ceil_div(min(channels, _MOST_CHANNELS), 4)
     pieces = [
         (first_channel, *piece)
         for first_channel in range(0, channels, _MOST_CHANNELS)
@@ -112,7 +124,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
             bias.offset // 4 if bias else 0,
         )
         products, scalars = walk(batch_axes, origin)
-        scalars |= piece.scalars(x.shape[batch:-1], y.shape[batch:-1])
+        scalars |= piece.scalars(x.shape[batch:-1], size)
         scalars |= finish.scalars()
         scalars |= {
             "y_strides": spatial_vector(y_strides[batch:-1], 0),
@@ -124,6 +136,8 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
             "tiles_across": across,
             "tiles_down": down,
             "rows": rows,
+            "spare_rows": spare_rows,
+            "phases": piece.phases if slides else math.prod(piece.taps[-1:]),
             "depth": min(channels - first_channel, _MOST_CHANNELS),
             "quads": ceil_div(y.shape[-1], 4),
         }
@@ -131,6 +145,18 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
         tape.launch(kernel[()], arrays, scalars, products * down * across)
 
 
-def _kernel_for(y: Tensor, rows: int, terms: int) -> Kernel:
-    starved = y.tape.device_class == "hardware" and y.size < _FEW_RESULTS and terms >= _LONG_SUM
+def _kernel_for(y: Tensor, rows: int, channels: int, window: Window) -> Kernel:
+    if y.tape.device_class == "software":
+        return FEW_ROWS if rows <= _FEW_ROWS and not window.taps else MANY_ROWS
+    starved = y.size < _FEW_RESULTS and channels * math.prod(window.taps) >= _LONG_SUM
     return FEW_ROWS if rows <= _FEW_ROWS or starved else MANY_ROWS
+
+
+def _sliding_pays(size: Shape, window: Window, tile_rows: int) -> bool:
+    """Sliding saves loads, but pads each line of the output to a multiple of four rows."""
+    taps, lines = math.prod(window.taps[-1:]), math.prod(size[:-1])
+
+    def cost(width: int, loads: int) -> int:
+        return ceil_div(lines * width, tile_rows) * (_TERM_COST * taps + loads)
+
+    return cost(round_up(size[-1], 4), taps + 3 * window.phases) < cost(size[-1], 4 * taps)

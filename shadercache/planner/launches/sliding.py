@@ -32,15 +32,13 @@ def sweep(
     tape = y.tape
     quads = ceil_div(y.shape[-1], 4)
     strips = math.prod(y.shape[:-2]) * ceil_div(y.shape[-2], 4)
-    stride, dilation = window.stride[-1], window.dilation[-1]
     for (box, piece), target, finish in epilogue.chain(list(window.pieces(_MOST_TAPS)), y):
-        taps = piece.taps[-1]
         scalars = piece.scalars(x.shape[:-1], y.shape[:-1]) | {
             "y_strides": spatial_vector([n // 4 for n in y.strides[:-1]], 0),
             "x_strides": spatial_vector([n // 4 for n in x.strides[:-1]], 0),
             "origin": (0, x.offset // 4),
             "channels": quads,
-            "phases": taps if stride % dilation else min(taps, stride // dilation),
+            "phases": piece.phases,
             "has_residual": finish.residual is not None,
             **extra,
         }

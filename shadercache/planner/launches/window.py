@@ -19,6 +19,19 @@ class Window(NamedTuple):
     dilation: Shape = ()
     first_tap: Shape = ()
 
+    @property
+    def phases(self) -> int:
+        """Along the width, taps this many apart read the same inputs, shifted by one output."""
+        if not self.taps:
+            return 1
+        taps, stride, dilation = self.taps[-1], self.stride[-1], self.dilation[-1]
+        return taps if dilation < 1 or stride % dilation else min(taps, stride // dilation)
+
+    def spans(self, output_size: Shape) -> Shape:
+        """How far it reads along each axis, from the first tap to the last output's last."""
+        axes = zip(output_size, self.stride, self.taps, self.dilation, strict=True)
+        return tuple((n - 1) * stride + (taps - 1) * gap + 1 for n, stride, taps, gap in axes)
+
     def pieces(self, most_taps: int) -> Iterator[tuple[tuple[slice, ...], "Window"]]:
         """Smaller windows that together have each tap once, and which taps each has."""
         if math.prod(self.taps) <= most_taps:

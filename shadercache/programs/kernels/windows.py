@@ -26,10 +26,11 @@ def _matrix(name: str, software: Tuning, hardware: Tuning) -> Kernel:
     counts = ("rows", "depth", "quads", "panel_stride", "tiles_across", "tiles_down")
     return Kernel(
         name,
-        body=["divide", "walk", "floats", "activation", "taps", "epilogue", "matrix"],
+        body=["divide", "walk", "floats", "activation", "epilogue", "matrix"],
         writes={"y": FLOATS},
         reads=_WINDOW_READS,
-        scalars={**WALK, **_WINDOW, **ACTIVATION, **dict.fromkeys(counts, I32)},
+        scalars={**WALK, **_WINDOW, **ACTIVATION}
+        | dict.fromkeys((*counts, "phases", "spare_rows"), I32),
         software=software,
         hardware=hardware,
     )
@@ -39,15 +40,16 @@ def _tile(rows: int, columns: int) -> dict[str, int]:
     return {"TILE_ROWS": rows, "TILE_COLUMNS": columns}
 
 
+_CONVOLVING = ("taps", "convolving")
 MANY_ROWS = _matrix(
     "matrix",
-    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(4 * ONE_VECTOR, 16)),
-    hardware=Tuning(256, ["matrix_in_tiles"], _tile(64, 64)),
+    software=Tuning(ONE_VECTOR, [*_CONVOLVING, "matrix_in_registers"], _tile(4 * ONE_VECTOR, 16)),
+    hardware=Tuning(256, [*_CONVOLVING, "matrix_in_tiles"], _tile(64, 64)),
 )
 FEW_ROWS = _matrix(
     "matrix_few_rows",
-    software=Tuning(ONE_VECTOR, ["alone", "matrix_in_teams"], _tile(8, 4 * ONE_VECTOR)),
-    hardware=Tuning(128, ["team", "matrix_in_teams"], _tile(8, 16)),
+    software=Tuning(ONE_VECTOR, ["matrix_in_columns"], _tile(8, 4 * ONE_VECTOR)),
+    hardware=Tuning(128, [*_CONVOLVING, "blocks", "team", "matrix_in_teams"], _tile(8, 16)),
 )
 MATRIX = (*MANY_ROWS, *FEW_ROWS)
 """A product may need either, as its rows depend on the input's shape."""

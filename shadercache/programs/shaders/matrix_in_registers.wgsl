@@ -1,8 +1,9 @@
 // The matrix core of software drivers. A thread keeps four blocks side by side in registers, and
-// all lanes read the same weights.
+// all lanes read the same weights. Where its four rows are neighbours in a line, it slides over
+// each phase of the window as sliding.wgsl does: after the first tap, only one input is new.
 
 // No index of a panel has other bits. Saying so halves llvmpipe's bounds check on each weight.
-const PANEL_BITS: i32 = 0x7fffffc;
+const PANEL_BITS: vec4<i32> = vec4<i32>(0x7fffffc);
 
 fn run(group: i32, lane: i32) {
     let geometry: Geometry = read_geometry();
@@ -12,35 +13,59 @@ fn run(group: i32, lane: i32) {
     let rows: array<Row, 4> = four_rows(geometry, tile, first);
     let channels: vec4<i32> = column_at(tile, tile.first_quad) + LANE * geometry.weight_strides.w;
     let end: i32 = min(tile.first_quad + 4, params.quads);
+    let phases: vec4<i32> = vec4<i32>(params.phases, geometry.terms.zw, 1);
 
     var sums0: mat4x4<f32> = NO_BLOCK;
     var sums1: mat4x4<f32> = NO_BLOCK;
     var sums2: mat4x4<f32> = NO_BLOCK;
     var sums3: mat4x4<f32> = NO_BLOCK;
-    var term: vec4<i32> = vec4<i32>(0);
+    var phase: vec4<i32> = vec4<i32>(0);
     // Loops test at the end: Mesa 22 runs a loop's body once more after a test at the start.
     loop {
-        let inputs: mat4x4<f32> = load_block(geometry, rows, term);
-        let at: vec4<i32> = (channels + term_offset(geometry, term)) & vec4<i32>(PANEL_BITS);
-        sums0 = add_product(sums0, weight_block(at), inputs);
-        sums1 = add_product(sums1, weight_block(at + 1), inputs);
-        if end - tile.first_quad > 2 {
-            sums2 = add_product(sums2, weight_block(at + 2), inputs);
-            sums3 = add_product(sums3, weight_block(at + 3), inputs);
+        let source0: Source = source_of(geometry, rows[0], phase.xyz);
+        let source1: Source = source_of(geometry, rows[1], phase.xyz);
+        let source2: Source = source_of(geometry, rows[2], phase.xyz);
+        var quad: i32 = 0;
+        loop {
+            var x0: vec4<f32> = load_quad(geometry, source0, quad);
+            var x1: vec4<f32> = load_quad(geometry, source1, quad);
+            var x2: vec4<f32> = load_quad(geometry, source2, quad);
+            var term: vec4<i32> = vec4<i32>(quad, phase.xyz);
+            loop {
+                let inputs: mat4x4<f32> = mat4x4<f32>(x0, x1, x2, load(geometry, rows[3], term));
+                let at: vec4<i32> = (channels + term_offset(geometry, term)) & PANEL_BITS;
+                sums0 = add_product(sums0, weight_block(at), inputs);
+                sums1 = add_product(sums1, weight_block(at + 1), inputs);
+                if end - tile.first_quad > 2 {
+                    sums2 = add_product(sums2, weight_block(at + 2), inputs);
+                    sums3 = add_product(sums3, weight_block(at + 3), inputs);
+                }
+                term.y += phases.x;
+                if term.y >= geometry.terms.y {
+                    break;
+                }
+                x0 = x1; x1 = x2; x2 = inputs[3];
+            }
+            quad++;
+            if quad >= geometry.terms.x {
+                break;
+            }
         }
-        term = advance(term, NEXT, geometry.terms);
-        if term.w >= geometry.terms.w {
+        phase = advance(phase, NEXT, phases);
+        if phase.w > 0 {
             break;
         }
     }
 
-    let count: i32 = params.rows - first_row;
+    let spare: i32 = select(0, params.spare_rows, first.x + 4 == geometry.output_size.x);
+    let count: i32 = min(params.rows - first_row, 4 - spare);
     if count <= 0 {
         return;
     }
+    let epilogue: Epilogue = read_epilogue();
     var quad: i32 = tile.first_quad;
     loop {
-        store_block(geometry, tile, first, count, quad, sums0);
+        store_block(epilogue, tile, targets_of(rows), count, quad, sums0);
         sums0 = sums1;
         sums1 = sums2;
         sums2 = sums3;

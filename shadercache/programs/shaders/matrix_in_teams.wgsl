@@ -1,20 +1,27 @@
-// The matrix core for a few rows, which could not keep the lanes busy: those lie along the columns
-// instead, and a thread keeps two blocks, one above the other. On a hardware GPU, a team shares the
-// terms of each sum, and adds up at the end.
+// The matrix core of hardware GPUs for a few rows. A thread keeps two blocks, one above the other,
+// and a team shares the terms of each sum and adds up at the end.
 const QUADS: i32 = TILE_COLUMNS / 4;
 const MEMBERS: i32 = LANES / QUADS;
+
+fn load_block(geometry: Geometry, rows: array<Row, 4>, term: vec4<i32>) -> mat4x4<f32> {
+    return mat4x4<f32>(
+        load(geometry, rows[0], term),
+        load(geometry, rows[1], term),
+        load(geometry, rows[2], term),
+        load(geometry, rows[3], term),
+    );
+}
 
 fn run(group: i32, lane: i32) {
     let geometry: Geometry = read_geometry();
     let tile: Tile = tile_of(group);
     var count: i32 = min(params.rows - tile.first_row, TILE_ROWS);
-    var first: vec4<i32> = place_of(tile.first_row, geometry.output_size);
+    let first: vec4<i32> = place_of(tile.first_row, geometry.output_size);
     let fifth: vec4<i32> = place_of(tile.first_row + 4, geometry.output_size);
     let upper_rows: array<Row, 4> = four_rows(geometry, tile, first);
     let lower_rows: array<Row, 4> = four_rows(geometry, tile, fifth);
     let quad: i32 = tile.first_quad + lane % QUADS;
-    // The remainder shows a compiler that a team of one has only member 0, so lanes share inputs.
-    let member: i32 = lane / QUADS % MEMBERS;
+    let member: i32 = lane / QUADS;
     let channels: vec4<i32> = column_at(tile, quad) + LANE * geometry.weight_strides.w;
     let terms: vec4<i32> = geometry.terms;
     let step: vec4<i32> = place_of(MEMBERS, terms);
@@ -31,13 +38,14 @@ fn run(group: i32, lane: i32) {
         term = advance(term, step, terms);
     }
 
+    var targets: vec4<i32> = targets_of(upper_rows);
     while count > 0 {
         let sums: mat4x4<f32> = merge_team(upper, lane, MEMBERS, QUADS);
         if member == 0 && quad < params.quads {
-            store_block(geometry, tile, first, count, quad, sums);
+            store_block(read_epilogue(), tile, targets, count, quad, sums);
         }
         upper = lower;
-        first = fifth;
+        targets = targets_of(lower_rows);
         count -= 4;
     }
 }

@@ -67,6 +67,7 @@ fn run(group: i32, lane: i32) {
     let count: i32 = params.rows - tile.first_row - first_row;
     if count > 0 && tile.first_quad + quad < params.quads {
         let first: vec4<i32> = place_of(tile.first_row + first_row, geometry.output_size);
-        store_block(geometry, tile, first, count, tile.first_quad + quad, sums);
+        let targets: vec4<i32> = targets_of(four_rows(geometry, tile, first));
+        store_block(read_epilogue(), tile, targets, count, tile.first_quad + quad, sums);
     }
 }
