@@ -67,12 +67,13 @@ class Backend(ABC):
         # A round trip now spares the first inference the set-up that transfers do lazily.
         self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
 
-    def build(self, shader: Shader, linked: bytes | None = None) -> float:
+    def build(self, shader: Shader, linked: bytes | None = None, source: str = "") -> float:
         """Turn a shader into machine code, unless that is done. Returns the seconds spent priming.
 
         `linked` is what `linked_form` gave on such a device, and spares the driver the text.
+        `source` is what `source_for` gave, and spares this process the rewrite.
         """
-        return self._call(self._build, shader, linked)
+        return self._call(self._build, shader, linked, source)
 
     def linked_form(self, shader: Shader) -> bytes | None:
         """A built program as its API exports it, if it can. It may hold no machine code."""
@@ -149,10 +150,10 @@ class Backend(ABC):
             return False
         return True
 
-    def _build(self, shader: Shader, linked: bytes | None) -> float:
+    def _build(self, shader: Shader, linked: bytes | None, source: str) -> float:
         if shader in self._programs:
             return 0.0
-        self._programs[shader] = self._link(shader, linked)
+        self._programs[shader] = self._link(shader, linked, source)
         started = time.perf_counter()
         try:
             self._prime(shader)
@@ -262,7 +263,7 @@ class Backend(ABC):
         """Call `action` with sole use of the device. Calls may nest."""
 
     @abstractmethod
-    def _link(self, shader: Shader, linked: bytes | None) -> Any: ...
+    def _link(self, shader: Shader, linked: bytes | None, source: str) -> Any: ...
 
     @abstractmethod
     def _export(self, program: Any) -> bytes | None: ...

@@ -84,11 +84,11 @@ class OpenGlBackend(Backend):
         except moderngl.Error as error:
             raise DeviceError(f"{self.device.name} failed: {error}") from error
 
-    def _link(self, shader: Shader, linked: bytes | None) -> int:
+    def _link(self, shader: Shader, linked: bytes | None, source: str) -> int:
         if linked and (program := self._gl.adopt(linked)):
             return program
         self._context.clear_errors()  # a driver may refuse an export, and then the text will do
-        source = source_for(self.device.backend, shader)
+        source = source or source_for(self.device.backend, shader)
         try:
             return self._gl.link(source)
         except ValueError as error:

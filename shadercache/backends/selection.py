@@ -3,6 +3,7 @@
 import importlib
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -83,12 +84,23 @@ def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
     return (device.backend,)
 
 
-def _choose(backends: tuple[str, ...], wanted: Device | str | None, opengl_first: bool) -> Adapter:
+def import_likeliest(backend: str, device: Device | str | None, *, opengl_first: bool) -> None:
+    """Import the backend that `open_backend` would try first. It starts no driver."""
+    (name, _), *_ = _preference(backends_for(backend, device), opengl_first)
+    with suppress(ImportError, OSError):  # opening it will say why
+        importlib.import_module(_MODULES[name])
+
+
+def _preference(backends: tuple[str, ...], opengl_first: bool) -> list[tuple[str, bool]]:
     preference = [kind for kind in _PREFERENCE if kind[0] in backends]
     if len(backends) > 1 and (opengl_first or not may_have_gpu()):
         # Starting wgpu only to learn that it has no hardware would load a second driver.
         preference.sort(key=lambda kind: kind[0] == "wgpu")
-    for kind in preference:
+    return preference
+
+
+def _choose(backends: tuple[str, ...], wanted: Device | str | None, opengl_first: bool) -> Adapter:
+    for kind in _preference(backends, opengl_first):
         for adapter in _adapters(*kind):
             if _matches(adapter.device, wanted):
                 return adapter

@@ -122,11 +122,11 @@ class WebGpuBackend(Backend):
         with self._lock:
             return action(*arguments)
 
-    def _link(self, shader: Shader, linked: bytes | None) -> _Program:
+    def _link(self, shader: Shader, linked: bytes | None, source: str) -> _Program:
         code = shader.wgsl.encode()
-        source = structs.ShaderSourceWGSL(code=structs.view_of(code))
-        source.chain.sType = wgpu.SType_ShaderSourceWGSL
-        descriptor = structs.ShaderModuleDescriptor(pointer(source.chain))
+        wgsl = structs.ShaderSourceWGSL(code=structs.view_of(code))
+        wgsl.chain.sType = wgpu.SType_ShaderSourceWGSL
+        descriptor = structs.ShaderModuleDescriptor(pointer(wgsl.chain))
         # By default wgpu also counts the turns of every loop, in case a shader never ends.
         checks = wgpu.ShaderRuntimeChecks_BoundsChecks
         module = wgpu.create_shader_module(self._gpu, byref(descriptor), checks)

@@ -14,6 +14,8 @@ from shadercache.device import Shader
 class Job:
     shader: Shader
     offered: DriverFiles | None
+    source: str = ""
+    """The text for the driver, if that has been worked out."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,12 @@ class Build:
         return None if self.process == os.getpid() else self.process
 
 
-def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Build:
-    """Build a program from the files `offered`, and from its source if they do not do.
+def build(backend: Backend, job: Job) -> Build:
+    """Build a program from the files offered, and from its source if they do not do.
 
     Calls must not overlap, because a file is credited to the program that was being built.
     """
+    shader, offered = job.shader, job.offered
     folder = driver_folder(backend.device.backend)
     folder.clear()  # of what a failed build left, or the host's own shaders
     machine_code = dict(offered or {})
@@ -45,9 +48,9 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     linked_name = f"linked/{zlib.crc32(shader.wgsl.encode()):08x}"
     linked = machine_code.pop(linked_name, None)
     if _is_started_by_host(backend):
-        return _build_for_host(backend, shader, machine_code, linked)
+        return _build_for_host(backend, job, machine_code, linked)
     folder.put(machine_code)
-    timed = _timed_build(backend, shader, linked)
+    timed = _timed_build(backend, job, linked)
     files = folder.take()
     if not is_capturable(backend.device):
         # All that can be known is whether this driver's own cache has seen the program.
@@ -59,20 +62,20 @@ def build(backend: Backend, shader: Shader, offered: DriverFiles | None) -> Buil
     return replace(timed, files=files)
 
 
-def _timed_build(backend: Backend, shader: Shader, linked: bytes | None) -> Build:
+def _timed_build(backend: Backend, job: Job, linked: bytes | None) -> Build:
     started = time.perf_counter()
-    priming_seconds = backend.build(shader, linked)
+    priming_seconds = backend.build(job.shader, linked, job.source)
     return Build(None, False, time.perf_counter() - started, started, priming_seconds, os.getpid())
 
 
 def _build_for_host(
-    backend: Backend, shader: Shader, machine_code: DriverFiles, linked: bytes | None
+    backend: Backend, job: Job, machine_code: DriverFiles, linked: bytes | None
 ) -> Build:
     """A hit can be told, but a new file may be the host's, so only workers capture."""
     if folder := host_folder():
         folder.put(machine_code)
     before = folder.state() if folder else None
-    timed = _timed_build(backend, shader, linked)
+    timed = _timed_build(backend, job, linked)
     return replace(timed, hit=bool(machine_code and folder and folder.state() == before))
 
 

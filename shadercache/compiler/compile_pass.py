@@ -12,7 +12,7 @@ from shadercache.backends import Backend, driver_folder, is_capturable, shares_f
 from shadercache.cache import OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
 from shadercache.compiler import capture
 from shadercache.compiler.arrivals import Arrival, totals_of
-from shadercache.compiler.capture import Build, Job
+from shadercache.compiler.capture import Build
 from shadercache.compiler.claims import Claims
 from shadercache.compiler.lookup import STALE, Lookup, look_up, out_of_reach
 from shadercache.compiler.progress import progress_bar
@@ -184,7 +184,7 @@ class CompilePass:
         for lookup in lookups:
             # With no device here, hits go to the workers too: only the driver can accept them.
             if not self._resident or (delegating and self._is_miss(lookup)):
-                jobs.append(Job(lookup.shader, lookup.files))
+                jobs.append(lookup.job)
             else:
                 self._to_build_here.append(lookup)
         self._workshop.submit(jobs)
@@ -221,7 +221,7 @@ class CompilePass:
                     self._store.put_program(entry)
                 cost = entry.compile_seconds if entry else None
                 return Arrival(lookup.program, "memory", compile_seconds=cost)
-            build = capture.build(resident.backend, lookup.shader, lookup.files)
+            build = capture.build(resident.backend, lookup.job)
             lookup, arrival = self._settle(lookup, build)
             resident.programs[lookup.shader] = lookup.entry
             return arrival

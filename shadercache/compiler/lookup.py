@@ -3,8 +3,9 @@
 import re
 from dataclasses import asdict, dataclass, replace
 
-from shadercache.backends import DriverFiles, source_for
+from shadercache.backends import source_for
 from shadercache.cache import ProgramEntry, ProgramRef, Store
+from shadercache.compiler.capture import Job
 from shadercache.compiler.keys import program_key
 from shadercache.compiler.records import ProgramInfo
 from shadercache.device import Identity, Shader
@@ -32,8 +33,10 @@ class Lookup:
         return ProgramRef(self.program.name, self.program.key)
 
     @property
-    def files(self) -> DriverFiles | None:
-        return self.entry.files if self.entry else None
+    def job(self) -> Job:
+        if self.entry:
+            return Job(self.shader, self.entry.files)
+        return Job(self.shader, None, self.program.source)
 
 
 def look_up(store: Store, identity: Identity, shader: Shader, key: str | None = None) -> Lookup:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from shadercache.backends import Backend, backends_for, driver_folder, in_background, open_backend
+from shadercache.backends.selection import import_likeliest
 from shadercache.cache import OpeningEntry, ProgramEntry, Store
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
@@ -37,14 +38,18 @@ def open_resident(store: Store, request: Request) -> Future[Resident]:
     # are hashes that cover the driver's build, so it never picks up the wrong ones.
     backends = backends_for(request.backend, request.device)
     candidates = [entry for name in backends for entry in store.openings(name)]
+    # Only the driver's own start runs without the GIL. All before it is done on this thread,
+    # because each system call of another would wait for the caller's imports to yield.
+    with folder_lock:
+        for entry in candidates:
+            driver_folder(entry.identity.backend).put(entry.files)
+            driver_folder(entry.identity.backend).put_shared(entry.files)
+    import_likeliest(request.backend, request.device, opengl_first=request.opengl_first)
     return in_background(_open, request, candidates)
 
 
 def _open(request: Request, candidates: list[OpeningEntry]) -> Resident:
     with folder_lock:
-        for entry in candidates:
-            driver_folder(entry.identity.backend).put(entry.files)
-            driver_folder(entry.identity.backend).put_shared(entry.files)
         backend = open_backend(request.backend, request.device, opengl_first=request.opengl_first)
         if backend not in _residents:
             _residents[backend] = Resident(backend, _opening_entry(backend, candidates))

@@ -23,7 +23,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     send(replies, Opened(backend.device, backend.identity, backend.opening_files))
     while job := receive(requests):
         try:
-            send(replies, build(backend, job.shader, job.offered))
+            send(replies, build(backend, job))
         except ShaderCacheError as error:
             send(replies, Failure(type(error).__name__, str(error)))
 

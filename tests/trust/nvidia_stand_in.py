@@ -28,12 +28,12 @@ def _start():
     return [replace(a, device=replace(a.device, driver="NVIDIA 550.1")) for a in _adapters()]
 
 
-def _compile(backend, shader, linked):
+def _compile(backend, shader, *forms):
     if shader.name not in _known:
         _known.add(shader.name)
         with Path("compiled").open("a") as log:
             print(shader.name, file=log)
-    return _link(backend, shader, linked)
+    return _link(backend, shader, *forms)
 
 
 opengl.adapters, opengl.OpenGlBackend._link = _start, _compile
