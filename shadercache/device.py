@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 
 from shadercache.errors import DeviceError
 
+BackendChoice = Literal["auto", "wgpu", "moderngl"]
 DeviceClass = Literal["software", "hardware"]
 BufferT = TypeVar("BufferT")
 

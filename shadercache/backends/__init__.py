@@ -10,7 +10,6 @@ from shadercache.backends.driver_folder import (
 )
 from shadercache.backends.interface import Backend, Buffer, Recording
 from shadercache.backends.selection import (
-    BackendChoice,
     backends_for,
     devices,
     open_backend,
@@ -19,7 +18,6 @@ from shadercache.backends.source import source_for
 
 __all__ = [
     "Backend",
-    "BackendChoice",
     "Buffer",
     "DriverFiles",
     "DriverFolder",

@@ -6,48 +6,31 @@ So putting files here restores programs, and any file that appears is proof of a
 
 import atexit
 import os
-import re
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from shadercache.backends import nvidia
+from shadercache.backends import mesa, nvidia
 from shadercache.device import Device
 from shadercache.scratch import Scratch
 
 DriverFiles = Mapping[str, bytes]
-
-MESA_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
-_LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
 
 
 class DriverFolder:
     def __init__(self, root: Path | None) -> None:
         """With no `root`, nothing is captured."""
         self._root = root
-        self._files = root / "mesa_shader_cache" if root else None
+        self._files = root / mesa.FOLDER if root else None
 
     @contextmanager
     def attached(self) -> Iterator[None]:
         """Direct here any driver that starts within the block."""
         # Mesa's own folder is likely to be on the same full disk, which would kill the process.
-        variables = {"MESA_SHADER_CACHE_DISABLE": "true"}
+        variables = mesa.NO_CACHE
         if self._root:
-            variables = {
-                "MESA_SHADER_CACHE_DIR": str(self._root),
-                "MESA_SHADER_CACHE_DISABLE": "false",
-                "MESA_SHADER_CACHE_MAX_SIZE": "1G",
-                "MESA_DISK_CACHE_MULTI_FILE": "1",
-                "MESA_DISK_CACHE_SINGLE_FILE": "0",
-                "MESA_DISK_CACHE_DATABASE": "0",
-            }
-            if not os.environ.get("XDG_RUNTIME_DIR"):
-                # Without one, Mesa complains on stderr or fails. It would also complain of a
-                # long path as it looks there for a Wayland display.
-                variables["XDG_RUNTIME_DIR"] = str(self._root)
-                variables["WAYLAND_DISPLAY"] = os.environ.get("WAYLAND_DISPLAY") or os.devnull
+            variables = mesa.variables(self._root)
             # With nothing to restore, NVIDIA's driver is better off with its own folder.
             if nvidia.holds_files(self._root):
                 variables |= nvidia.variables(self._root)
@@ -70,7 +53,7 @@ class DriverFolder:
     def put(self, files: DriverFiles) -> None:
         """Offer files to the driver. One that cannot be written costs only a compile."""
         for name, content in files.items():
-            if self._files and MESA_FILE.fullmatch(name):
+            if self._files and mesa.FILE.fullmatch(name):
                 path = self._files / name
                 try:
                     path.parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +73,7 @@ class DriverFolder:
 
     def take(self) -> dict[str, bytes]:
         """Remove and return every file, once the driver has finished writing."""
-        wait_for_mesa()
+        mesa.wait_for_writes()
         paths = self._paths()
         files = {name: path.read_bytes() for name, path in paths.items()}
         _delete(paths.values())
@@ -107,7 +90,7 @@ class DriverFolder:
     def _paths(self) -> dict[str, Path]:
         paths = self._files.glob("??/*") if self._files else ()
         named = ((f"{path.parent.name}/{path.name}", path) for path in paths)
-        return {name: path for name, path in named if MESA_FILE.fullmatch(name)}
+        return {name: path for name, path in named if mesa.FILE.fullmatch(name)}
 
 
 def _delete(paths: Iterable[Path]) -> None:
@@ -138,23 +121,5 @@ def driver_folder(backend: str) -> DriverFolder:
 
 
 def _remove(scratch: Scratch) -> None:
-    wait_for_mesa()
+    mesa.wait_for_writes()
     scratch.close()
-
-
-def wait_for_mesa() -> None:
-    """Mesa writes from threads of low priority, and has no call that waits for them."""
-    deadline = time.monotonic() + _LONGEST_WRITE_SECONDS
-    while _mesa_is_writing() and time.monotonic() < deadline:
-        time.sleep(0.001)
-
-
-def _mesa_is_writing() -> bool:
-    """This runs after every program, over every thread, so it does without pathlib."""
-    with suppress(OSError), os.scandir("/proc/self/task") as threads:
-        for thread in threads:
-            with suppress(OSError), open(f"{thread.path}/stat", "rb", 0) as status:  # noqa: PTH123
-                name, _, fields = status.read(128).rpartition(b") ")
-                if b"disk$" in name and not fields.startswith(b"S"):
-                    return True
-    return False

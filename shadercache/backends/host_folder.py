@@ -9,7 +9,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from shadercache.backends.driver_folder import MESA_FILE, DriverFiles, wait_for_mesa
+from shadercache.backends import mesa
+from shadercache.backends.driver_folder import DriverFiles
 from shadercache.scratch import PREFIX
 
 
@@ -19,7 +20,7 @@ class HostFolder:
 
     def put(self, files: DriverFiles) -> None:
         """Other processes read this folder, so each file appears whole."""
-        for name in filter(MESA_FILE.fullmatch, files):
+        for name in filter(mesa.FILE.fullmatch, files):
             path = self._path / name
             with suppress(OSError):
                 if not (path.exists() and path.read_bytes() == files[name]):
@@ -32,7 +33,7 @@ class HostFolder:
 
     def state(self) -> dict[str, int]:
         """It changes whenever a file is added. Listing them all could take long."""
-        wait_for_mesa()
+        mesa.wait_for_writes()
         with os.scandir(self._path) as entries:
             return {each.name: each.stat().st_mtime_ns for each in entries if each.is_dir()}
 
@@ -41,9 +42,7 @@ def host_folder() -> HostFolder | None:
     """Mesa maps its folder's index, if it keeps a file for each program and can write there."""
     with suppress(OSError):
         mappings = os.fsdecode(Path("/proc/self/maps").read_bytes())
-        for path in map(
-            Path, re.findall(r" (/.*/mesa_shader_cache)/index$", mappings, re.MULTILINE)
-        ):
+        for path in map(Path, re.findall(rf" (/.*/{mesa.FOLDER})/index$", mappings, re.MULTILINE)):
             if not path.parent.name.startswith(PREFIX):
                 return HostFolder(path)
     return None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Shaders index with signed 32-bit integers.
+LARGEST_BINDING = 2**31 - 16
 # Both APIs cap the alignment of a binding's offset at this, so it suits every device.
 _PARAMETER_ALIGNMENT = 256
 _FIRST_ARENA_BYTES = 1024 * _PARAMETER_ALIGNMENT

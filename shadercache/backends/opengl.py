@@ -11,14 +11,20 @@ import moderngl
 from shadercache.backends import egl, gl_functions
 from shadercache.backends.device_thread import DeviceThread
 from shadercache.backends.identity import identify
-from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, rejection
+from shadercache.backends.interface import (
+    LARGEST_BINDING,
+    Adapter,
+    Backend,
+    Buffer,
+    Read,
+    T,
+    rejection,
+)
 from shadercache.backends.source import source_for
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
-# A driver reports this limit as a signed 32-bit integer, which may wrap.
-_LARGEST_BINDING = 2**31 - 16
 
 
 def adapters() -> list[Adapter]:
@@ -70,9 +76,9 @@ class OpenGlBackend(Backend):
         self._gl = thread.call(gl_functions.Functions, context.mglo._context.load_opengl_function)
         thread.call(context.clear_errors)  # moderngl's survey of the limits may leave some
         info = context.info
-        binding_bytes = info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]
+        binding_bytes = info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]  # signed, so it may wrap
         limits = Limits(
-            binding_bytes if 0 < binding_bytes < _LARGEST_BINDING else _LARGEST_BINDING,
+            binding_bytes if 0 < binding_bytes < LARGEST_BINDING else LARGEST_BINDING,
             min(info["GL_MAX_COMPUTE_WORK_GROUP_COUNT"][:2]),
         )
         version = moderngl.__version__  # type: ignore[attr-defined]

@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from shadercache.backends.driver_folder import driver_folder
 from shadercache.backends.install import install_advice
@@ -14,8 +13,6 @@ from shadercache.backends.machine import may_have_gpu
 from shadercache.device import Device
 from shadercache.errors import DeviceError
 from shadercache.forking import claim_drivers
-
-BackendChoice = Literal["auto", "wgpu", "moderngl"]
 
 _MODULES = {"wgpu": "shadercache.backends.webgpu", "moderngl": "shadercache.backends.opengl"}
 _BACKENDS = tuple(_MODULES)

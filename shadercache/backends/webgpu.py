@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any
 from shadercache.backends import wgpu_functions as wgpu
 from shadercache.backends import wgpu_structs as structs
 from shadercache.backends.identity import identify
-from shadercache.backends.interface import Adapter, Backend, Buffer, Read, T, rejection
+from shadercache.backends.interface import (
+    LARGEST_BINDING,
+    Adapter,
+    Backend,
+    Buffer,
+    Read,
+    T,
+    rejection,
+)
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
 
@@ -30,8 +38,6 @@ _ENTRY_POINT = b"main"
 _MOST_BIND_GROUPS = 4096
 # wgpu keeps a copy of each upload until it has been submitted and has run.
 _MOST_STAGED_BYTES = 2 << 20
-# Shaders index with signed 32-bit integers.
-_LARGEST_BINDING = 2**31 - 16
 
 
 def adapters() -> list[Adapter]:
@@ -95,7 +101,7 @@ class WebGpuBackend(Backend):
         wgpu.get_limits(adapter, byref(best))
         self._gpu = self._request_device(adapter, best, name)
         self._queue = wgpu.get_queue(self._gpu)
-        binding_bytes = min(best.maxStorageBufferBindingSize, best.maxBufferSize, _LARGEST_BINDING)
+        binding_bytes = min(best.maxStorageBufferBindingSize, best.maxBufferSize, LARGEST_BINDING)
         limits = Limits(binding_bytes, best.maxComputeWorkgroupsPerDimension)
         super().__init__(device, identify(device, name, wgpu.VERSION), limits)
 

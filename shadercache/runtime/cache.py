@@ -17,11 +17,10 @@ from shadercache.cache.inventory import CacheStats, ModelListing, ProgramListing
 from shadercache.errors import CacheError
 
 if TYPE_CHECKING:
-    from shadercache.backends import BackendChoice
     from shadercache.cache.pruning import Pruned
     from shadercache.cache.shipping.shipment import Shipment
     from shadercache.cache.upkeep import Audit, Cleared
-    from shadercache.device import Device
+    from shadercache.device import BackendChoice, Device
     from shadercache.graph import ModelSource
     from shadercache.runtime.checking import ModelCheck
     from shadercache.runtime.shipping import FilePath, Key, Models

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.lookup import Lookup
-from shadercache.device import Device
+from shadercache.device import BackendChoice, Device
 from shadercache.graph import ModelSource
 from shadercache.runtime.preparation import obtain
 from shadercache.runtime.settings import resolve_request

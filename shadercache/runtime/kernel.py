@@ -7,13 +7,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from shadercache import programs
-from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import ProgramInfo
 from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, model_key
-from shadercache.device import Device, class_of
+from shadercache.device import BackendChoice, Device, class_of
 from shadercache.errors import CompileError
 from shadercache.programs.custom import declare
 from shadercache.runtime.loading import allows_compiling

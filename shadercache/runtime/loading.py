@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
+from shadercache.device import BackendChoice, Device
+from shadercache.errors import DeviceError
 from shadercache.forking import start_loader
 from shadercache.runtime.model import Model
 from shadercache.runtime.opening import Opening, Progress
 
 if TYPE_CHECKING:
-    from shadercache.backends import BackendChoice
     from shadercache.cache import CacheDir
-    from shadercache.device import Device
     from shadercache.graph import ModelSource
     from shadercache.runtime.engine import Engine
 
@@ -52,6 +52,9 @@ def load(
     may_compile = allows_compiling(on_miss)
     if fallback not in ("cpu", None):
         raise ValueError(f'fallback must be "cpu" or None, not {fallback!r}')
+    if backend and backend not in (known := (*get_args(BackendChoice), "cpu")):
+        # Refused here, because a fallback would cover for the mistake.
+        raise DeviceError(f"unknown backend {backend!r}: choose one of {', '.join(known)}")
     if not (wait or (wait is None and not fallback)) and isinstance(model, str | os.PathLike):
         model = os.path.abspath(model)  # noqa: PTH100 - the caller may change folder meanwhile
 

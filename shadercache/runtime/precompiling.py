@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, maker_digest, model_key
-from shadercache.device import Device, class_of
+from shadercache.device import BackendChoice, Device, class_of
 from shadercache.runtime.kernel import Kernel, order_kernel
 from shadercache.runtime.settings import mention_software, resolve_request
 

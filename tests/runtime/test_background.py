@@ -166,6 +166,11 @@ def test_the_fallback_covers_a_failed_compile(backend, tmp_path):
     assert fresh(_load_with_a_broken_shader, backend, tmp_path) == [False, "cpu"]
 
 
+def test_the_fallback_does_not_hide_a_mistyped_backend():
+    with pytest.raises(sc.DeviceError, match="unknown backend 'wpgu'"):
+        sc.load(doubling(), backend="wpgu", fallback="cpu")
+
+
 def test_the_fallback_does_not_hide_a_bad_file(tmp_path):
     (path := tmp_path / "model.onnx").write_text("<html>")
     with pytest.raises(sc.ModelError, match="HTML"):

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from shadercache.backends import BackendChoice
 from shadercache.cache import CacheDir
-from shadercache.device import Device
+from shadercache.device import BackendChoice, Device
 from shadercache.errors import DeviceError, ShaderCacheError
 from shadercache.graph import Array, Graph, ModelSource, TensorInfo, read_model
 from shadercache.graph.element_types import code_of

@@ -22,10 +22,10 @@ before=$(count); "$@" || exit; echo $(($(count) - before))
 # So a script is kept alive for them, as a real program is by its user.
 LINGERING = """
 import runpy, sys
-from shadercache.backends.driver_folder import wait_for_mesa
+from shadercache.backends.mesa import wait_for_writes
 del sys.argv[0]
 kept = runpy.run_path(sys.argv[0])
-wait_for_mesa()
+wait_for_writes()
 """
 # Python would run its handler for a signal that came just before one long sleep only after that.
 IDLE = "\nfor _ in range(10_000): time.sleep(0.01)"
