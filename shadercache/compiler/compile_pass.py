@@ -218,7 +218,7 @@ class CompilePass:
         with folder_lock:
             if lookup.shader in resident.programs:
                 if (entry := resident.programs[lookup.shader]) and not lookup.entry:
-                    self._store.put_program(entry)
+                    self._keep(lookup, entry)
                 cost = entry.compile_seconds if entry else None
                 return Arrival(lookup.program, "memory", compile_seconds=cost)
             build = capture.build(resident.backend, lookup.job)
@@ -247,10 +247,13 @@ class CompilePass:
             primed=not is_capturable(self.device),
             files=build.files,
         )
-        self._store.put_program(entry)
-        self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
         self._compiled.append(entry)
-        return self._ordered[lookup.shader], arrival
+        return self._keep(lookup, entry), arrival
+
+    def _keep(self, lookup: Lookup, entry: ProgramEntry) -> Lookup:
+        self._store.put_program(entry)
+        kept = self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
+        return kept
 
     def _store_again(self) -> None:
         """The cache may have been pruned, cleared or started afresh while this pass ran."""
