@@ -28,9 +28,11 @@ from shadercache.errors import CacheMissError
 if TYPE_CHECKING:
     from shadercache.compiler.sharing import Sharing
 
+_REMOTE = "SHADERCACHE_REMOTE"
+
 
 def sharing_for(store: Store) -> Sharing | None:
-    if not (url := os.environ.get("SHADERCACHE_REMOTE")):
+    if not (url := os.environ.get(_REMOTE)):
         return None
     from shadercache.compiler.sharing import Sharing
 
@@ -52,6 +54,7 @@ class CompilePass:
         self._may_compile = may_compile
         self._workshop = Workshop(store, request, here=here, may_compile=may_compile)
         self._ordered: dict[Shader, Lookup] = {}
+        self._sequence: list[Shader] = []
         self._compiled: list[ProgramEntry] = []
         self._fetched: set[ProgramRef] = set()
         self._claims = Claims(store)
@@ -99,12 +102,20 @@ class CompilePass:
         self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
     ) -> tuple[ProgramInfo, ...]:
         """Set the workers to the programs that need them, and return at once."""
-        lookups = self._fetch(self.look_up([s for s in shaders if s not in self._ordered], known))
-        self._ordered |= {lookup.shader: lookup for lookup in lookups}
-        misses = [lookup for lookup in lookups if self._is_miss(lookup)]
-        if misses and not self._may_compile:
-            raise _refusal([(miss.program, miss.reason) for miss in misses])
-        self._assign(self._claim(lookups))
+        new = [shader for shader in dict.fromkeys(shaders) if shader not in self._ordered]
+        self._sequence += new
+        # Starting a slow program last would leave every other worker waiting for it.
+        new.sort(key=lambda shader: -len(shader.wgsl))
+        # Looking one up takes a rewrite, so each goes to the workers before the next is begun.
+        # A refusal names all the misses, though, and a remote is asked for all at once.
+        singly = self._may_compile and not os.environ.get(_REMOTE)
+        for batch in [[shader] for shader in new] if singly else [new]:
+            lookups = self._fetch(self.look_up(batch, known))
+            self._ordered |= {lookup.shader: lookup for lookup in lookups}
+            misses = [lookup for lookup in lookups if self._is_miss(lookup)]
+            if misses and not self._may_compile:
+                raise _refusal([(miss.program, miss.reason) for miss in misses])
+            self._assign(self._claim(lookups))
         return tuple(self._ordered[shader].program for shader in shaders)
 
     def interrupt(self) -> None:
@@ -133,7 +144,7 @@ class CompilePass:
             self._store.add_to_totals(totals)
         if compiled and not self._may_compile:
             raise _refusal([(arrival.program, arrival.reason) for arrival in compiled])
-        return [arrivals[lookup.program] for lookup in self._ordered.values()]
+        return [arrivals[self._ordered[shader].program] for shader in self._sequence]
 
     @property
     def _resident(self) -> Resident | None:

@@ -42,8 +42,7 @@ class Pool:
         """Set the workers to these, without waiting."""
         compiles = sum(job.offered is None for job in (*self._pending.values(), *jobs))
         self.grow(max(1, compiles))
-        # Starting a slow program last would leave every other worker waiting for it.
-        for job in sorted(jobs, key=lambda job: (job.offered is not None, -len(job.shader.wgsl))):
+        for job in jobs:
             self._pending[self._threads.submit(self._build_one, job)] = job
 
     def results(self) -> Iterator[tuple[Job, Build, Identity]]:

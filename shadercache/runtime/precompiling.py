@@ -1,4 +1,4 @@
-"""`precompile`. The planner is imported late, so that the workers start meanwhile."""
+"""`precompile`. NumPy and the planner are imported late, so that the workers start meanwhile."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, maker_digest, model_key
 from shadercache.device import BackendChoice, Device, class_of
-from shadercache.runtime.kernel import Kernel, order_kernel
 from shadercache.runtime.settings import mention_software, resolve_request
 
 if TYPE_CHECKING:
     from shadercache.graph import ModelSource
+    from shadercache.runtime.kernel import Kernel
 
     Source = ModelSource | Kernel
 
@@ -71,6 +71,7 @@ def _compile_ahead(
 
 
 def _order_models(models: list[Source], store: Store, compiler: CompilePass) -> list[Manifest]:
+    from shadercache.runtime.kernel import Kernel, order_kernel
     from shadercache.runtime.preparation import obtain
 
     def order(model: Source) -> Manifest:

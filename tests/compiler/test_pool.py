@@ -33,15 +33,12 @@ def compile_in_one_worker(folder, shaders):
     return provide("moderngl", folder, shaders, workers=1, here=False)
 
 
-def test_the_longest_shader_goes_first():
+def test_the_longest_shader_goes_first_and_the_report_keeps_its_order(tmp_path):
     shaders = [shader(f"sum_{n}", " + ".join(["a[i]"] * n)) for n in (2, 9, 5)]
-    pool = Pool(Request("moderngl", None, workers=1, progress=False))
-    try:
-        pool.submit([Job(s, None) for s in shaders])
-        order = [job.shader.name for job, *_ in pool.results()]
-    finally:
-        pool.close()
-    assert order == ["sum_9", "sum_5", "sum_2"]
+    arrivals = compile_in_one_worker(tmp_path, shaders)
+    assert [arrival.program.name for arrival in arrivals] == ["sum_2", "sum_9", "sum_5"]
+    arrivals.sort(key=lambda arrival: arrival.builds[0].started)
+    assert [arrival.program.name for arrival in arrivals] == ["sum_9", "sum_5", "sum_2"]
 
 
 def test_a_rejected_program_is_named_and_the_others_are_kept(tmp_path):
