@@ -89,6 +89,18 @@ def test_a_cast_from_float_drops_the_fraction(backend, draw):
     assert_matches(backend, op.Cast(x, to=onnx_type(target)))
 
 
+def test_a_cast_from_float_is_exact_at_every_exponent(backend):
+    powers = np.float32(2) ** np.arange(-3, 33, dtype=np.float32)
+    sizes = np.concatenate([powers, np.nextafter(powers, 0), np.float32([0, 1e-40, 12345.678])])
+    signed = np.concatenate([sizes[sizes < 2**31], -sizes[sizes <= 2**31]])
+    unsigned = sizes[sizes < 2**32]
+    assert_matches(
+        backend,
+        op.Cast(Input(signed), to=onnx_type("int32")),
+        op.Cast(Input(unsigned), to=onnx_type("uint32")),
+    )
+
+
 @drawn
 def test_a_cast_through_bool_leaves_zero_or_one(backend, draw):
     x = draw.computed(draw.among([0.0, -0.0, 0.25, -3.0, np.inf, np.nan], draw.shape()))

@@ -8,9 +8,11 @@ const UNIT: Vector = Vector(1);
 fn power(a: Vector, b: Vector) -> Vector {
     var y: Vector = UNIT;
     var square: Vector = a;
-    for (var bit: u32 = 0u; bit < 32u; bit++) {
-        y = select(y, y * square, ((b >> vec4<u32>(bit)) & UNIT) != NONE);
+    var bits: vec4<u32> = bitcast<vec4<u32>>(b);
+    while any(bits != vec4<u32>(0u)) {
+        y = select(y, y * square, (bits & vec4<u32>(1u)) != vec4<u32>(0u));
         square *= square;
+        bits >>= vec4<u32>(1u);
     }
     return select(y, NONE, (b < NONE) & (abs(vec4<f32>(a)) > ONE));
 }
@@ -38,6 +40,12 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
     var y: Vector = a;
     var lost: vec4<bool> = vec4<bool>(false);
     var undefined: vec4<bool> = vec4<bool>(false);
+    // A division goes lane by lane, so its three users share one copy of it.
+    var ratio: Vector = NONE;
+    if operation.opcode == Div || operation.opcode == Mod || operation.opcode == Remainder {
+        ratio = quotient(a, b);
+        undefined = b == NONE;
+    }
     switch operation.opcode {
         case Abs: { y = select(a, NONE - a, a < NONE); lost = y < NONE; }
         case Add: { y = a + b; lost = wrapped(y, p + q); }
@@ -45,16 +53,16 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         case BitwiseNot: { y = ~a; }
         case BitwiseOr: { y = a | b; }
         case BitwiseXor: { y = a ^ b; }
-        case Div: { y = quotient(a, b); lost = wrapped(y, p / q); undefined = b == NONE; }
+        case Div: { y = ratio; lost = wrapped(y, p / q); }
         case Index: { y = select(a, a + b, a < NONE); undefined = (y < NONE) | (y >= b); }
         case Max: { y = max(a, b); }
         case Min: { y = min(a, b); }
-        case Mod: { y = modulo(a - b * quotient(a, b), b); undefined = b == NONE; }
+        case Mod: { y = modulo(a - b * ratio, b); }
         case Mul: { y = a * b; lost = wrapped(y, p * q); }
         case Neg: { y = NONE - a; lost = wrapped(y, -p); }
         case Pow: { y = power(a, b); lost = q * log2(max(abs(p), ONE)) > vec4<f32>(30.9999); }
         case PRelu: { y = select(a, a * b, a < NONE); lost = (a < NONE) & wrapped(y, p * q); }
-        case Remainder: { y = a - b * quotient(a, b); undefined = b == NONE; }
+        case Remainder: { y = a - b * ratio; }
         case ShiftLeft: {
             y = select(a << places, NONE, too_far);
             lost = (q >= ZERO) & (q < vec4<f32>(64.0)) & wrapped(y, p * exp2(q));
