@@ -8,11 +8,17 @@ from itertools import product
 from pathlib import Path
 
 from shadercache.device import DeviceClass, Shader
-from shadercache.programs.wgsl import UNGUARDED
 from shadercache.uniforms import I32, FieldType, Parameters
 
 Constant = bool | int | float | str
 """A number or truth value becomes a WGSL `const`, and the name of a type an `alias`."""
+
+UNGUARDED = "// unguarded"
+"""A last line by which a shader vouches that it needs none of WGSL's run-time guards.
+
+It never divides by zero, shifts by 32, converts a float that is out of range, or indexes past the
+end of a local array. The rewrite to GLSL then adds no checks.
+"""
 
 
 @cache

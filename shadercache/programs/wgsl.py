@@ -6,13 +6,6 @@ from typing import NamedTuple
 
 from shadercache.errors import CompileError
 
-UNGUARDED = "// unguarded"
-"""A last line by which a shader vouches that it needs none of WGSL's run-time guards.
-
-It never divides by zero, shifts by 32, converts a float that is out of range, or indexes past the
-end of a local array. The rewrite to GLSL then adds no checks.
-"""
-
 _RESERVED = """alias break case const const_assert continue continuing default diagnostic discard
     else enable false fn for if let loop override requires return struct switch true var while
     NULL Self abstract active alignas alignof as asm asm_fragment async attribute auto await become

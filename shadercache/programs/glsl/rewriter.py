@@ -9,7 +9,8 @@ from shadercache.programs.glsl.statements import Statements
 from shadercache.programs.glsl.tokens import InvalidError, Tokens, UnportableError
 from shadercache.programs.glsl.types import NOTHING, Struct, Type, identifier
 from shadercache.programs.glsl.values import Value
-from shadercache.programs.wgsl import UNGUARDED, Token, declarations_of, error_at
+from shadercache.programs.kernel import UNGUARDED
+from shadercache.programs.wgsl import Token, declarations_of, error_at
 
 _BUILTINS = {
     "global_invocation_id": "gl_GlobalInvocationID",
