@@ -1,7 +1,7 @@
 """Merges a node with what follows it: per-channel arithmetic, a residual, an activation.
 
 A merged Conv, ConvTranspose or MatMul has the inputs (x, weights, bias, residual) and an
-`activation` attribute, applied in that order.
+`activation` attribute, applied in that order. A MatMul's `scale` comes before its bias.
 """
 
 import math
@@ -19,6 +19,8 @@ from shadercache.graph.origins import origins_of
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _PRODUCTS = (*_CONVOLUTIONS, "MatMul")
 _TAKE_ACTIVATION = (*_PRODUCTS, "Add", "Sub", "Mul", "Div")
+_LEAST_SCALE = 1e-30
+"""Nearer the ends of float32, multiplying by a reciprocal is not the same as dividing."""
 
 
 def fuse(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
@@ -50,7 +52,8 @@ class _Fuser:
         if node.op != "Gemm" or weights is None or weights.ndim != 2 or attributes.get("transA"):
             return None
         weights = weights.T if attributes.get("transB") else weights
-        inputs = [node.inputs[0], self._add(attributes.get("alpha", 1) * weights, node)]
+        alpha = attributes.get("alpha", 1)
+        inputs = [node.inputs[0], self._add(weights if alpha == 1 else alpha * weights, node)]
         if node.input(2) and attributes.get("beta", 1):
             bias = self._per_channel(node.input(2), weights.shape[1], rank=2, axis=1)
             if bias is None:
@@ -72,7 +75,18 @@ class _Fuser:
             return merged
         if second.op == "Add":
             return replace(first, inputs=(*first.inputs[:2], first.input(2), other))
-        return None
+        return self._with_scale(first, second, other) if first.op == "MatMul" else None
+
+    def _with_scale(self, first: Node, second: Node, other: str) -> Node | None:
+        value = self.constants.get(other)
+        scales = second.op == "Mul" or (second.op == "Div" and other == second.inputs[1])
+        if not scales or value is None or value.ndim or first.input(2):
+            return None
+        factor = value if second.op == "Mul" else 1 / value
+        scale = float(first.attributes.get("scale", 1) * factor)
+        if not _LEAST_SCALE < abs(scale) < 1 / _LEAST_SCALE:
+            return None
+        return replace(first, attributes={**first.attributes, "scale": scale})
 
     def _activation(self, node: Node) -> Activation | None:
         if node.op in ACTIVATIONS and node.attributes.get("approximate", "none") == "none":

@@ -7,7 +7,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.planner import preparing
-from tests.operators.building import Input, call, op, typed_model
+from tests.operators.building import Input, build, call, op, typed_model
 from tests.operators.comparing import assert_matches
 from tests.operators.drawing import drawn
 
@@ -26,6 +26,40 @@ def test_a_product_absorbs_its_bias_and_activation_unless_fusion_is_off(fusion):
     model = typed_model(op.Relu(op.Add(op.MatMul(Input(weights), weights), weights[0])))
     names = {program.name for program in sc.load(model, workers=0).programs}
     assert any(name.startswith("arithmetic") for name in names) == (fusion == "unfused")
+
+
+def launches_of(result):
+    with sc.load(typed_model(result), workers=0) as model:
+        return len(model.profile(build(result)[1]).kernels)
+
+
+def test_attention_s_scale_and_mask_take_no_launches_unless_fusion_is_off(fusion):
+    x, mask = np.ones((2, 20, 16), np.float32), np.ones((2, 1, 20), np.float32)
+    scores = op.MatMul(Input(x), Input(x.transpose(0, 2, 1)))
+    plain, masked = launches_of(scores), launches_of(op.Add(op.Div(scores, 4.0), Input(mask)))
+    assert masked - plain == (2 if fusion == "unfused" else 0)
+
+
+@pytest.mark.parametrize("number", [3.0, -0.5, 0.0, 3e38])
+def test_a_product_is_scaled_only_by_what_multiplies_or_divides_all_of_it(backend, number):
+    x = np.arange(1, 10, dtype=np.float32).reshape(3, 3)
+
+    def product():
+        return op.MatMul(Input(x / 99), Input(x))
+
+    divided = op.Mul(op.Div(product(), number), 1e35 if number > 9 else 2.0)
+    biased = op.Div(op.Add(op.MatMul(Input(x), x), x[0]), number)
+    assert_matches(backend, divided, biased, op.Div(number, op.Mul(product(), 9.0)))
+
+
+def test_a_chain_of_residual_convolutions_changes_its_layout_once(fusion):
+    def chain(blocks):
+        x = Input(np.ones((1, 8, 5, 5), np.float32))
+        for _ in range(blocks):
+            x = op.Add(x, op.Relu(op.Conv(x, np.ones((8, 8, 1, 1), np.float32))))
+        return x
+
+    assert launches_of(chain(3)) - launches_of(chain(2)) == (3 if fusion == "unfused" else 2)
 
 
 def either_way(draw, name, a, b):

@@ -119,8 +119,13 @@ def _launch(
     if 0 in shape:
         return empty(tape, dtype, shape)
     views = [x.broadcast(shape) for x in operands]
-    largest = max(zip(operands, views, strict=True), key=lambda pair: pair[0].size)[1]
-    order = [axis for axis in largest.memory_order() if shape[axis] > 1]
+    most = max(x.size for x in operands)
+    # Row-major order sorts first, so it gives way to the layout that some kernel has chosen.
+    order = max(
+        [axis for axis in view.memory_order() if shape[axis] > 1]
+        for x, view in zip(operands, views, strict=True)
+        if x.size == most
+    )
 
     # A row is as many of the innermost axes as every operand crosses with one stride.
     row_axes, width = 0, 1

@@ -79,10 +79,13 @@ def slabs_of(x: Tensor, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
     ]
 
 
-def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Epilogue) -> None:
+def multiply(
+    y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Epilogue, scale: float = 1.0
+) -> None:
     """Fill `y`, of (*batch, images, *spatial, columns), from `x`, whose last axis is channels.
 
-    Both are in rows. `weights` are panels, and the bias has the shape (*batch, columns).
+    Both are in rows. `weights` are panels, and the bias has the shape (*batch, columns). Sums are
+    multiplied by `scale` before the epilogue.
     """
     if not y.size:
         return
@@ -135,6 +138,7 @@ def multiply(y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Ep
             "panel_stride": weight_strides[batch],
             "tiles_across": across,
             "tiles_down": down,
+            "scale": scale,
             "rows": rows,
             "spare_rows": spare_rows,
             "phases": piece.phases if slides else math.prod(piece.taps[-1:]),

@@ -51,6 +51,7 @@ def matmul(
     bias: Tensor | None = None,
     residual: Tensor | None = None,
     *,
+    scale: float = 1.0,
     activation: Activation = NO_ACTIVATION,
     packed_from: Shape | None = None,
 ) -> Tensor:
@@ -72,13 +73,24 @@ def matmul(
 
     def compute(residual: Tensor | None, activation: Activation) -> Tensor:
         y = x.new((*batch, rows, columns), row_axes=1)
-        added = residual_for(y, residual.reshape(y.shape)) if residual else None
-        for (left, right), target, finish in Epilogue(bias, added, activation).chain(slabs, y):
+        epilogue = _epilogue(y, bias, residual and residual.reshape(y.shape), activation)
+        for (left, right), target, finish in epilogue.chain(slabs, y):
             weights = right if packed_from else panels(right)
-            multiply(target, left, weights.broadcast(batch + weights.shape[-3:]), Window(), finish)
+            weights = weights.broadcast(batch + weights.shape[-3:])
+            multiply(target, left, weights, Window(), finish, scale)
         return y.reshape(shape)
 
     return with_residual(shape, residual, activation, compute)
+
+
+def _epilogue(
+    y: Tensor, bias: Tensor | None, residual: Tensor | None, activation: Activation
+) -> Epilogue:
+    """A residual whose rows are all alike, such as attention's mask, is added as a bias."""
+    if residual and not bias and y.shape[-2] > 1 and not residual.strides[-2]:
+        row = residual.narrow(-2, 0, 1).reshape((*y.shape[:-2], y.shape[-1]))
+        return Epilogue(row.in_rows(), None, activation)
+    return Epilogue(bias, residual_for(y, residual) if residual else None, activation)
 
 
 @operator("Gemm", [*MATRIX, *ARITHMETIC])
@@ -95,9 +107,7 @@ def gemm(
     if b.ndim != 2:
         raise ValueError(f"its second operand, of shape {b.shape}, is not a matrix")
     a = a.move_axis(-1, -2) if transA and a.ndim > 1 else a
-    y = _scaled(matmul(a, b.move_axis(-1, -2) if transB else b), alpha)
-    return apply("Add", y, _scaled(c, beta).broadcast(y.shape)) if c and beta else y
-
-
-def _scaled(x: Tensor, factor: float) -> Tensor:
-    return x if factor == 1 else apply("Mul", x, factor)
+    y = matmul(a, b.move_axis(-1, -2) if transB else b, scale=alpha)
+    if not (c and beta):
+        return y
+    return apply("Add", y, (c if beta == 1 else apply("Mul", c, beta)).broadcast(y.shape))

@@ -29,7 +29,7 @@ def _matrix(name: str, software: Tuning, hardware: Tuning) -> Kernel:
         body=["divide", "walk", "floats", "activation", "epilogue", "matrix"],
         writes={"y": FLOATS},
         reads=_WINDOW_READS,
-        scalars={**WALK, **_WINDOW, **ACTIVATION}
+        scalars={**WALK, **_WINDOW, **ACTIVATION, "scale": F32}
         | dict.fromkeys((*counts, "phases", "spare_rows"), I32),
         software=software,
         hardware=hardware,

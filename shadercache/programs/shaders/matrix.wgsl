@@ -55,11 +55,12 @@ fn store_block(
     epilogue: Epilogue, tile: Tile, targets: vec4<i32>, count: i32, quad: i32, block: mat4x4<f32>,
 ) {
     let shift: vec4<f32> = bias_at(epilogue, tile.origin.w + quad);
+    let scale: f32 = params.scale;
     var sums: mat4x4<f32> = block;
     var at: vec4<i32> = targets + quad;
     var left: i32 = min(count, 4);
     loop {
-        store(epilogue, at.x, sums[0] + shift);
+        store(epilogue, at.x, sums[0] * scale + shift);
         left--;
         if left == 0 {
             break;
