@@ -31,7 +31,8 @@ def sweep(
     """
     tape = y.tape
     quads = ceil_div(y.shape[-1], 4)
-    strips = math.prod(y.shape[:-2]) * ceil_div(y.shape[-2], 4)
+    strip = program.kernel.tuning(tape.device_class).constants["STRIP"]
+    strips = math.prod(y.shape[:-2]) * ceil_div(y.shape[-2], strip)
     for (box, piece), target, finish in epilogue.chain(list(window.pieces(_MOST_TAPS)), y):
         scalars = piece.scalars(x.shape[:-1], y.shape[:-1]) | {
             "y_strides": spatial_vector([n // 4 for n in y.strides[:-1]], 0),

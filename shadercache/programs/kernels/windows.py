@@ -54,8 +54,12 @@ FEW_ROWS = _matrix(
 MATRIX = (*MANY_ROWS, *FEW_ROWS)
 """A product may need either, as its rows depend on the input's shape."""
 
-_ONE_CHANNEL = Tuning(ONE_VECTOR, constants={"LANES_ACROSS_CHANNELS": 0})
-_ACROSS_CHANNELS = Tuning(constants={"LANES_ACROSS_CHANNELS": 1})
+
+def _one_channel(strip: int) -> Tuning:
+    return Tuning(ONE_VECTOR, constants={"LANES_ACROSS_CHANNELS": 0, "STRIP": strip})
+
+
+_ACROSS_CHANNELS = Tuning(constants={"LANES_ACROSS_CHANNELS": 1, "STRIP": 4})
 _SLIDING = {**_WINDOW, "origin": IVEC4, "channels": I32, "phases": I32}
 
 DEPTHWISE = Kernel(
@@ -64,7 +68,7 @@ DEPTHWISE = Kernel(
     writes={"y": FLOATS},
     reads=_WINDOW_READS,
     scalars={**_SLIDING, **ACTIVATION},
-    software=_ONE_CHANNEL,
+    software=_one_channel(strip=8),
     hardware=_ACROSS_CHANNELS,
 )
 
@@ -74,7 +78,7 @@ POOL = Kernel(
     writes={"y": FLOATS},
     reads=_WINDOW_READS | {"weights": "f32"},
     scalars={**_SLIDING, "padding": F32, "average": I32},
-    software=_ONE_CHANNEL,
+    software=_one_channel(strip=4),
     hardware=_ACROSS_CHANNELS,
 )
 

@@ -10,9 +10,12 @@ fn read_method(bias_offset: i32) -> Method {
     return Method(bias_at(epilogue, bias_offset), ZERO, epilogue);
 }
 
-fn accumulate(method: Method, sums: mat4x4<f32>, x: mat4x4<f32>, weight_at: i32) -> mat4x4<f32> {
-    let w: vec4<f32> = weights[weight_at];
-    return sums + mat4x4<f32>(x[0] * w, x[1] * w, x[2] * w, x[3] * w);
+fn read_weight(at: i32) -> vec4<f32> {
+    return weights[at];
+}
+
+fn accumulate(method: Method, sum: vec4<f32>, x: vec4<f32>, weight: vec4<f32>) -> vec4<f32> {
+    return fma(x, weight, sum);
 }
 
 fn finish(method: Method, at: i32, place: vec4<i32>, sum: vec4<f32>) {

@@ -51,7 +51,7 @@ fn run(group: i32, lane: i32) {
                 break;
             }
         }
-        phase = advance(phase, NEXT, phases);
+        phase = next_tap(phase, phases);
         if phase.w > 0 {
             break;
         }

@@ -1,6 +1,7 @@
-// The core of depthwise convolution and pooling. A thread computes four channels of four
+// The core of depthwise convolution and pooling. A thread computes four channels of STRIP
 // neighbours in a line. Taps that lie one stride apart read the same inputs, shifted by one output,
 // so each such `phase` of the window slides over its inputs and loads each once.
+const LAST: i32 = STRIP - 1;
 
 fn load(line_at: i32, column: i32, stride: i32, width: i32, outside: vec4<f32>) -> vec4<f32> {
     let inside: bool = bitcast<u32>(column) < bitcast<u32>(width);
@@ -15,8 +16,8 @@ fn run(group: i32, lane: i32) {
     let channel: i32 = unit - block * params.channels;
     let strip: i32 = select(block * LANES + lane, block, across);
     let output_size: vec4<i32> = params.output_size;
-    let strips: vec4<i32> = vec4<i32>((output_size.x + 3) >> 2u, output_size.yzw);
-    let place: vec4<i32> = place_of(strip, strips) * vec4<i32>(4, 1, 1, 1);
+    let strips: vec4<i32> = vec4<i32>(divide(output_size.x + LAST, STRIP), output_size.yzw);
+    let place: vec4<i32> = place_of(strip, strips) * vec4<i32>(STRIP, 1, 1, 1);
 
     let size: vec4<i32> = params.input_size;
     let dilation: vec4<i32> = params.dilation;
@@ -30,25 +31,33 @@ fn run(group: i32, lane: i32) {
     let method: Method = read_method(origin.w);
     let outside: vec4<f32> = method.outside;
 
-    var sums: mat4x4<f32> = mat4x4<f32>(method.start, method.start, method.start, method.start);
+    // The loops over a strip are unrolled, so these stay in registers.
+    var sums: array<vec4<f32>, STRIP>;
+    var inputs: array<vec4<f32>, STRIP>;
+    for (var i: i32 = 0; i < STRIP; i++) {
+        sums[i] = method.start;
+    }
     var phase: vec4<i32> = vec4<i32>(0);
     loop {
         let start: vec4<i32> = corner + phase * dilation;
         let line_at: i32 = origin.y + offset_of(vec4<i32>(0, start.yzw), x_strides);
+        let weights_at: i32 = origin.z + offset_of(vec4<i32>(0, phase.yzw), weight_strides);
         let width: i32 = select(0, size.x, all(within(start, size).yzw));
-        var x0: vec4<f32> = load(line_at, start.x, x_strides.x, width, outside);
-        var x1: vec4<f32> = load(line_at, start.x + stride, x_strides.x, width, outside);
-        var x2: vec4<f32> = load(line_at, start.x + 2 * stride, x_strides.x, width, outside);
-        var column: i32 = start.x + 3 * stride;
-        var tap: vec4<i32> = phase;
+        for (var i: i32 = 0; i < LAST; i++) {
+            inputs[i] = load(line_at, start.x + i * stride, x_strides.x, width, outside);
+        }
+        var column: i32 = start.x + LAST * stride;
+        var tap: i32 = phase.x;
         loop {
-            let x3: vec4<f32> = load(line_at, column, x_strides.x, width, outside);
-            let weight_at: i32 = origin.z + offset_of(tap, weight_strides);
-            sums = accumulate(method, sums, mat4x4<f32>(x0, x1, x2, x3), weight_at);
-            x0 = x1; x1 = x2; x2 = x3;
+            inputs[LAST] = load(line_at, column, x_strides.x, width, outside);
+            let weight: vec4<f32> = read_weight(weights_at + tap * weight_strides.x);
+            for (var i: i32 = 0; i < STRIP; i++) {
+                sums[i] = accumulate(method, sums[i], inputs[i], weight);
+                inputs[i] = inputs[min(i + 1, LAST)];
+            }
             column += stride;
-            tap.x += phases.x;
-            if tap.x >= taps {
+            tap += phases.x;
+            if tap >= taps {
                 break;
             }
         }
@@ -62,11 +71,13 @@ fn run(group: i32, lane: i32) {
         return;
     }
     let y_strides: vec4<i32> = params.y_strides;
-    let end: i32 = min(place.x + 4, output_size.x);
+    let end: i32 = min(place.x + STRIP, output_size.x);
     var next: vec4<i32> = place;
     loop {
         finish(method, origin.x + offset_of(next, y_strides), next, sums[0]);
-        sums = mat4x4<f32>(sums[1], sums[2], sums[3], sums[3]);
+        for (var i: i32 = 0; i < LAST; i++) {
+            sums[i] = sums[i + 1];
+        }
         next.x++;
         if next.x >= end {
             break;
