@@ -48,6 +48,8 @@ __all__ = [
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 if TYPE_CHECKING:
+    __version__: str
+
     from shadercache.backends import devices
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
@@ -88,6 +90,8 @@ else:
     }
 
     def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

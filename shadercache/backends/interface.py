@@ -161,7 +161,7 @@ class Backend(ABC):
             self._prime(shader)
         except DeviceError as error:
             del self._programs[shader]
-            raise CompileError(f"program {shader.name} did not compile: {error}") from error
+            raise rejection(shader, str(error)) from error
         return time.perf_counter() - started
 
     def _prime(self, shader: Shader) -> None:
@@ -314,8 +314,4 @@ def _pack_parameters(launches: Sequence[Launch[Buffer]]) -> tuple[list[int], byt
 
 
 def rejection(shader: Shader, log: str) -> CompileError:
-    """The error for a shader that the driver refused, with the lines that its log cites."""
-    lines = (f"{number:4} {line}" for number, line in enumerate(shader.wgsl.splitlines(), 1))
-    return CompileError(
-        "\n".join([f"program {shader.name} did not compile: {log.strip()}", "", *lines])
-    )
+    return CompileError(f"program {shader.name} did not compile: {log.strip()}")

@@ -1,6 +1,7 @@
 """The moderngl backend: OpenGL 4.3 compute shaders."""
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -98,7 +99,7 @@ class OpenGlBackend(Backend):
         try:
             return self._gl.link(source)
         except ValueError as error:
-            raise rejection(shader, str(error)) from None
+            raise rejection(shader, _with_cited_lines(str(error), shader)) from None
 
     def _export(self, program: int) -> bytes | None:
         return self._gl.export(program)
@@ -167,3 +168,10 @@ class OpenGlBackend(Backend):
         if (error := self._context.error) != "GL_NO_ERROR":
             self._context.clear_errors()
             raise DeviceError(f"{self.device.name} failed to {attempt}: {error}")
+
+
+def _with_cited_lines(log: str, shader: Shader) -> str:
+    """The rewrite keeps the numbers of lines. Mesa cites one as `0:12`, and NVIDIA as `0(12)`."""
+    cited = set(map(int, re.findall(r"\b0[:(](\d+)", log)))
+    lines = enumerate(shader.wgsl.splitlines(), 1)
+    return "\n".join([log.strip(), *(f"{n:4} | {line.strip()}" for n, line in lines if n in cited)])

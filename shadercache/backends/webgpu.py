@@ -1,6 +1,7 @@
 """The wgpu backend: Vulkan, Metal or Direct3D 12."""
 
 import ctypes
+import re
 import threading
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_uint32, c_void_p, pointer
@@ -35,6 +36,7 @@ _APIS = {
 _STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
 _ENTRY_POINT = b"main"
+_PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTALL)
 _MOST_BIND_GROUPS = 4096
 # wgpu keeps a copy of each upload until it has been submitted and has run.
 _MOST_STAGED_BYTES = 2 << 20
@@ -137,7 +139,7 @@ class WebGpuBackend(Backend):
         checks = wgpu.ShaderRuntimeChecks_BoundsChecks
         module = wgpu.create_shader_module(self._gpu, byref(descriptor), checks)
         if self._errors:
-            raise rejection(shader, self._take_errors())
+            raise rejection(shader, _PREAMBLE.sub("", self._take_errors()))
         layout = self._layout(shader)
         descriptor = structs.PipelineLayoutDescriptor(
             bindGroupLayoutCount=1, bindGroupLayouts=(c_void_p * 1)(layout)

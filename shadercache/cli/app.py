@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import shadercache
 from shadercache.cli import (
     cache_commands,
     compile_commands,
@@ -28,9 +29,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print_lines(f"shadercache {version('shadercache')}")
+        print_lines(f"shadercache {shadercache.__version__}")
         raise typer.Exit
 
 

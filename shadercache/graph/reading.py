@@ -42,6 +42,8 @@ def locate(model: ModelSource) -> tuple[Path | bytes, str]:
         return bytes(model), "<bytes>"
     if type(model).__name__ == "ModelProto":
         return model.SerializeToString(), model.graph.name or "<model>"
+    if type(model).__name__ == "Kernel":
+        raise ModelError("this is a kernel and not a model; call its own `load` method")
     raise ModelError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
 
 

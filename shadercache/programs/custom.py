@@ -174,5 +174,5 @@ def _manner_of_running(text: str, declarations: Sequence[Sequence[Token]]) -> tu
         if signature := _SIGNATURES.match(words):
             return ("each_thread", signature[1]) if signature[1] else ("each_lane", signature[2])
         if words.startswith("fn run "):
-            raise error_at(text, tokens[0].line, f"expected {wanted}")
+            raise error_at(text, tokens[0].line, f"expected {wanted}, with those two names")
     raise CompileError(f"in its source, does not define {wanted}")

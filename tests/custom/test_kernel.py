@@ -156,6 +156,12 @@ def test_a_compile_error_points_to_the_users_own_line(load, mistake, newline):
     with pytest.raises(sc.CompileError, match=r"line 4:|\n4 │") as caught:
         load(sc.Kernel(newline.join(lines), writes={"y": "f32"}))
     assert mistake in str(caught.value)
+    assert "sc_" not in str(caught.value), "generated text would bury the user's line"
+
+
+def test_loading_a_kernel_as_a_model_says_what_to_call(backend):
+    with pytest.raises(sc.ModelError, match="its own `load` method"):
+        sc.load(sc.Kernel("fn run(i: i32) {}", writes={"y": "f32"}), backend=backend, workers=0)
 
 
 def test_calls_from_several_threads_keep_their_own_arguments(scale):
