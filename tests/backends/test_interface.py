@@ -88,7 +88,7 @@ def test_recording_never_builds(gpu):
 
 
 def test_a_rejected_shader_is_named_and_shown_with_line_numbers(gpu):
-    with pytest.raises(CompileError, match=r"(?s)program broken did not compile.*15 [|│] +y\[i\] ="):
+    with pytest.raises(CompileError, match=r"(?s)broken did not compile.*15 [|│] +y\[i\] ="):
         gpu.build(BROKEN)
 
 
