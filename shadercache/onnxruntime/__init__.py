@@ -1,8 +1,9 @@
 """ONNX Runtime's Python interface, on shadercache: `import shadercache.onnxruntime as ort`."""
 
 import sys
+from typing import NoReturn
 
-from shadercache.onnxruntime import session, stand_ins
+from shadercache.onnxruntime import capi, session, stand_ins
 from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg
 from shadercache.onnxruntime.options import (
     ExecutionMode,
@@ -44,7 +45,17 @@ __version__ = "1.32.0"
 
 def install() -> None:
     """From now on, `import onnxruntime` gives this module. Earlier imports keep what they got."""
-    sys.modules["onnxruntime"] = sys.modules[__name__]
+    from shadercache.runtime.real_onnxruntime import keep_if_imported
+
+    keep_if_imported()
+    sys.modules["onnxruntime"], sys.modules["onnxruntime.capi"] = sys.modules[__name__], capi
+    sys.modules.update({f"onnxruntime.capi.{name}": capi for name in capi.MODULES})
+    if stand_ins.LAST_FINDER not in sys.meta_path:
+        sys.meta_path.append(stand_ins.LAST_FINDER)
+
+
+def __getattr__(name: str) -> NoReturn:
+    raise AttributeError(stand_ins.absence(name))
 
 
 def get_available_providers() -> list[str]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shadercache.errors import InputError, ShaderCacheError
+from shadercache.errors import InputError, ModelError, ShaderCacheError
 from shadercache.onnxruntime.descriptions import ModelMetadata, NodeArg, metadata_of, node_arg_of
+from shadercache.onnxruntime.exceptions import InvalidModelError, MissingModelError
 from shadercache.onnxruntime.options import RunOptions, SessionOptions
 from shadercache.onnxruntime.stand_ins import ignored
 from shadercache.onnxruntime.values import IOBinding, OrtValue
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from shadercache.graph import Array, ModelSource
+    from shadercache.runtime.model import Model
 
 PROVIDER, CPU_PROVIDER = "ShaderCacheExecutionProvider", "CPUExecutionProvider"
 
@@ -33,7 +37,7 @@ class InferenceSession:
         enable_fallback: object = None,
         disabled_optimizers: object = None,
         read_config_from_model: object = None,
-        **load_options: Any,
+        **keywords: Any,
     ) -> None:
         # ONNX Runtime's own options may hold weights or operators, and do not say whether they do.
         if not isinstance(sess_options, SessionOptions | None):
@@ -44,7 +48,7 @@ class InferenceSession:
             )
         self._sess_options = sess_options or SessionOptions()
         self._axes = dict(self._sess_options._axes)
-        self._loaded = load(path_or_bytes, **load_options)
+        self._loaded = _load(path_or_bytes, keywords)
 
     def run(
         self,
@@ -117,3 +121,15 @@ class InferenceSession:
         if unknown := [name for name in names or () if name not in offered]:
             raise InputError(f"the model has the outputs {offered}, but was asked for {unknown}")
         return names or offered
+
+
+def _load(model: ModelSource, keywords: Mapping[str, Any]) -> Model:
+    """ONNX Runtime ignores a keyword that it does not know, so applications have such mistakes."""
+    known = inspect.signature(load).parameters.keys() - {"model"}
+    if unknown := sorted(keywords.keys() - known):
+        logging.getLogger("shadercache").warning("InferenceSession ignores %s", ", ".join(unknown))
+    try:
+        return load(model, **{name: keywords[name] for name in known & keywords.keys()})
+    except ModelError as error:
+        is_missing = isinstance(error.__cause__, FileNotFoundError)
+        raise (MissingModelError if is_missing else InvalidModelError)(*error.args) from error

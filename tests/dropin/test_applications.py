@@ -4,6 +4,7 @@ import logging
 import logging.handlers
 import sys
 import wave
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def _start(application, installed, *arguments):
     return {
         "result": globals()[application](*arguments),
         "loaded": [each.args[0] for each in log.buffer if each.msg.startswith("loaded")],
-        "native": "onnxruntime.capi.onnxruntime_pybind11_state" in sys.modules,
+        "native": "onnxruntime_pybind11_state" in Path("/proc/self/maps").read_text(),
     }
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ def _install_and_run(path, real_first):
         "result": session.run(["y0"], feed)[0].tolist(),
         "providers": session.get_providers(),
         "producer": session.get_modelmeta().producer_name,
-        "native": "onnxruntime.capi.onnxruntime_pybind11_state" in sys.modules,
+        "native": "onnxruntime_pybind11_state" in Path("/proc/self/maps").read_text(),
     }
 
 
@@ -63,3 +64,49 @@ def _backend_module():
 
 def test_the_backend_module_is_replaced_too():
     assert fresh(_backend_module)
+
+
+def _use_capi(path, real_first, damaged):
+    if real_first:
+        import_module("onnxruntime")
+    ort.install()
+    for backend in ("moderngl", "cpu"):
+        session = ort.InferenceSession(path, backend=backend, workers=0)
+        import onnxruntime.capi.onnxruntime_pybind11_state as state
+        from onnxruntime.capi import _pybind_state
+        from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
+
+        assert InferenceSession is ort.InferenceSession
+        assert _pybind_state.get_available_providers() == ort.get_available_providers()
+        for kind in (state.InvalidArgument, state.Fail):
+            with pytest.raises(kind):
+                session.run(None, {"x": np.float32([[1, 2]]), "count": np.array(2)})
+        for file, kind, other in [
+            (damaged, state.InvalidProtobuf, state.NoSuchFile),
+            (f"{damaged}.absent", state.NoSuchFile, state.InvalidProtobuf),
+        ]:
+            with pytest.raises(kind) as caught:
+                InferenceSession(file, backend=backend, workers=0)
+            assert not isinstance(caught.value, other)
+    for statement in (
+        "import onnxruntime.quantization",
+        "import onnxruntime.capi.training",
+        "from onnxruntime import OrtDevice",
+        "from onnxruntime.capi._pybind_state import OrtDevice",
+        "import onnxruntime; onnxruntime.capi._pybind_state.OrtDevice",
+    ):
+        with pytest.raises((ImportError, AttributeError), match="shadercache's stand-in"):
+            exec(statement)
+    return hasattr(state, "OrtDevice")
+
+
+@pytest.mark.parametrize("real_first", [True, False])
+def test_capi_catches_our_errors_and_says_what_it_lacks(path, real_first, tmp_path):
+    (tmp_path / "damaged.onnx").write_bytes(path.read_bytes()[:40])
+    assert fresh(_use_capi, path, real_first, tmp_path / "damaged.onnx") is False
+
+
+def test_an_unknown_keyword_is_ignored_with_a_warning(path, caplog):
+    session = ort.InferenceSession(path, provider=["CUDAExecutionProvider"], backend="cpu")
+    assert session.get_providers() == ["CPUExecutionProvider"]
+    assert "InferenceSession ignores provider" in caplog.text

@@ -90,7 +90,7 @@ def test_a_description_in_another_encoding_does_not_stop_a_model(path):
 
 
 def _metadata_without_a_parser(path):
-    with mock.patch("shadercache.graph.reading.read_onnx", side_effect=AssertionError):
+    with mock.patch("shadercache.graph.onnx.reader.read_onnx", side_effect=AssertionError):
         return _fields(ort.InferenceSession(path, on_miss="error").get_modelmeta())
 
 
