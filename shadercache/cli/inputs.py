@@ -1,10 +1,11 @@
 """From `--input` and `--shape` to an array for each of a model's inputs."""
 
+import os
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,10 +13,11 @@ import numpy as np
 
 from shadercache.cli.files import UNNAMED, read_arrays
 from shadercache.cli.formats import format_shape
+from shadercache.cli.output import print_notice
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.inputs import checked_inputs
-from shadercache.runtime.seeded import declared_axes, example_shape, random_array
+from shadercache.runtime.seeded import declared_axes, example_extent, example_shape, random_array
 from shadercache.uniforms.strides import Shape
 
 
@@ -33,7 +35,7 @@ class InputOptions:
         named = _by_name("--input", files)
         return cls(
             {name: _read_one(name, file) for name, file in named.items() if name != UNNAMED},
-            read_arrays(named[UNNAMED]) if UNNAMED in named else {},
+            _read(named[UNNAMED]) if UNNAMED in named else {},
             {name: _parse_shape(text) for name, text in _by_name("--shape", shapes).items()},
         )
 
@@ -50,7 +52,12 @@ class InputOptions:
                 "--input NAME=FILE takes one array from it"
             )
         _require_known("--input", self.arrays, inputs)
-        return {**unnamed, **self.arrays}
+        ranks = {info.name: len(info.shape or ()) for info in inputs}
+        # One number also suits an input of one element, such as a speed of shape (1,).
+        return {
+            name: x if x.ndim else x.reshape((1,) * ranks[name])
+            for name, x in {**unnamed, **self.arrays}.items()
+        }
 
     def arrays_for(self, inputs: Sequence[TensorInfo], *, guess: bool = False) -> dict[str, Array]:
         """The user's arrays, and random ones for the rest. `guess` settles axes left open."""
@@ -62,36 +69,38 @@ class InputOptions:
         shapes |= {name: array.shape for name, array in arrays.items()}
 
         axes = _named_axes(inputs, shapes) | self._chosen_axes(inputs)
-        generator = np.random.default_rng(0)
+        generator, extent = np.random.default_rng(0), example_extent(inputs)
         for info in random:
             shape = shapes.get(info.name, _settle(info, axes))
             if shape is None and guess:
-                shape = example_shape(info, axes)
+                shape = example_shape(info, axes, extent)
             if shape is not None:
                 arrays[info.name] = random_array(info, shape, generator)
         if unsettled := [info for info in random if info.name not in arrays]:
-            raise InputError(_ask_for_shapes(unsettled, axes))
+            raise InputError(_ask_for_shapes(unsettled, axes, extent))
         return checked_inputs(arrays, inputs)
 
     @contextmanager
-    def guessing(self) -> Iterator[Callable[[Sequence[TensorInfo]], dict[str, Array]]]:
-        """Gives `arrays_for` with guesses, and owns up to them if the model then refuses."""
-        arrays: dict[str, Array] = {}
+    def making_up(
+        self, *, guess: bool
+    ) -> Iterator[Callable[[Sequence[TensorInfo]], dict[str, Array]]]:
+        """Gives `arrays_for`, says what it makes up, and advises if the model then refuses."""
+        made_up: dict[TensorInfo, Shape] = {}
 
-        def guess(inputs: Sequence[TensorInfo]) -> dict[str, Array]:
-            arrays.update(self.arrays_for(inputs, guess=True))
+        def arrays_for(inputs: Sequence[TensorInfo]) -> dict[str, Array]:
+            arrays, given = self.arrays_for(inputs, guess=guess), self.given(inputs)
+            made_up.update({x: arrays[x.name].shape for x in inputs if x.name not in given})
+            if made_up:
+                listed = ", ".join(_describe(x.name, arrays[x.name]) for x in made_up)
+                print_notice("note", f"made up {listed}")
             return arrays
 
         try:
-            yield guess
+            yield arrays_for
         except InputError as error:
-            if len(arrays) <= len({*self.arrays, *self.unnamed_file}):
+            if not made_up:
                 raise
-            shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
-            raise InputError(
-                f"{error}\nThe inputs were {shapes}\n"
-                "Some were made up, and may not suit the model; use --shape or --input."
-            ) from error
+            raise InputError("\n".join([str(error), *_advice(made_up)])) from error
 
     def _chosen_shapes(
         self, inputs: Sequence[TensorInfo], random: Sequence[TensorInfo]
@@ -124,8 +133,19 @@ def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
     return named
 
 
+def _read(text: str) -> dict[str, Array]:
+    """A file, or else a number."""
+    if not os.path.exists(text):  # noqa: PTH110 - pathlib raises for a very long name
+        if text.lower() in ("true", "false"):
+            return {UNNAMED: np.array(text.lower() == "true")}
+        for kind in (int, float):
+            with suppress(ValueError):
+                return {UNNAMED: np.array(kind(text))}
+    return read_arrays(text)
+
+
 def _read_one(name: str, file: str) -> Array:
-    arrays = read_arrays(file)
+    arrays = _read(file)
     if len(arrays) == 1:
         return next(iter(arrays.values()))
     if name not in arrays:
@@ -165,12 +185,12 @@ def _settle(info: TensorInfo, axes: Mapping[str, int]) -> Shape | None:
     return example_shape(info, axes) if known else None
 
 
-def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> str:
+def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int], extent: int) -> str:
     alike = defaultdict(list)
     choices: dict[str, Shape] = {}
     for info in inputs:
         alike["any shape" if info.shape is None else format_shape(info.shape)].append(info.name)
-        declared, example = declared_axes(info), example_shape(info, axes)
+        declared, example = declared_axes(info), example_shape(info, axes, extent)
         if None in declared:
             choices[info.name] = example
             continue
@@ -181,16 +201,31 @@ def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int]) -> st
         f"  {shape} for {first!r}" + f" and {len(others)} more" * bool(others)
         for shape, (first, *others) in alike.items()
     ]
-    options = shlex.join(
-        word
-        for name, size in choices.items()
-        for word in ("--shape", f"{name}={format_shape(size)}")
-    )
     return "\n".join(
         [
             "the model leaves some sizes open:",
             *lines,
             "Choose them, for example with:",
-            f"  {options}",
+            f"  {_as_options(choices)}",
         ]
     )
+
+
+def _as_options(shapes: Mapping[str, Shape]) -> str:
+    return shlex.join(
+        word
+        for name, size in shapes.items()
+        for word in ("--shape", f"{name}={format_shape(size)}")
+    )
+
+
+def _describe(name: str, array: Array) -> str:
+    return f"{name} {array.shape}" if array.ndim else f"{name} = {array.item():g}"
+
+
+def _advice(made_up: Mapping[TensorInfo, Shape]) -> Iterator[str]:
+    yield "The made-up inputs may not suit the model; give real ones with --input NAME=FILE."
+    if chosen := {x.name: shape for x, shape in made_up.items() if _settle(x, {}) is None}:
+        yield "Its file does not say which sizes it takes, and many models need a longer axis."
+        yield "Take them from its documentation, and change these:"
+        yield f"  {_as_options(chosen)}"

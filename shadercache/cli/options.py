@@ -37,7 +37,7 @@ InputFiles = Annotated[
         "--input",
         "-i",
         metavar="[NAME=]FILE",
-        help="An input in a .npy file, or several in a .npz. Default: seeded random ones.",
+        help="An input in a .npy file, several in a .npz, or a number. Default: made-up ones.",
     ),
 ]
 Shapes = Annotated[

@@ -53,8 +53,8 @@ def profile(
 
     wanted = InputOptions.parse(input_files or [], shapes or [])
     loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
-    with loaded, wanted.guessing() as guess:
-        measured = loaded.profile(guess(loaded.inputs))
+    with loaded, wanted.making_up(guess=True) as arrays_for:
+        measured = loaded.profile(arrays_for(loaded.inputs))
     if trace:
         save_trace(trace, measured.spans, measured.kernels)
     if json:

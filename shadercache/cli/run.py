@@ -51,8 +51,8 @@ def run(
     started = time.perf_counter()
     loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
     load_seconds = time.perf_counter() - started
-    with loaded:
-        inputs = wanted.arrays_for(loaded.inputs)
+    with loaded, wanted.making_up(guess=False) as arrays_for:
+        inputs = arrays_for(loaded.inputs)
         started = time.perf_counter()
         outputs = loaded.run(inputs)
         run_seconds = time.perf_counter() - started

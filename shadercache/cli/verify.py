@@ -2,7 +2,7 @@
 
 import math
 import platform
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,31 +50,39 @@ def verify(
     from shadercache.cli.inputs import InputOptions
 
     wanted = InputOptions.parse(input_files or [], shapes or [])
-    with wanted.guessing() as guess:
+    with wanted.making_up(guess=True) as arrays_for:
         result = sc.verify(
             model,
-            guess,
+            arrays_for,
             backend=backend,
             device=device,
             cache_dir=cache_dir,
             workers=workers,
             tolerance=tolerance,
         )
+    given = wanted.given(result.inputs)
+    made_up = [x.name for x in result.inputs if x.name not in given]
     if json:
-        print_json(_as_json(result))
+        print_json(_as_json(result) | {"made_up": made_up})
     else:
-        print_lines(*_findings(result), "", *_circumstances(result, wanted.given(result.inputs)))
+        print_lines(*_findings(result, made_up), "", *_circumstances(result, made_up))
     if not result.matches:
         raise typer.Exit(1)
 
 
-def _findings(result: "sc.Verification") -> Iterator[str]:
+def _findings(result: "sc.Verification", made_up: Collection[str]) -> Iterator[str]:
+    first = result.divergence
+    mismatch = "DIFFERS" if first and first.amplified else "WRONG"
     headers = ("Output", "Type", "Shape", "Error", "Allowed", "")
-    yield from format_table(headers, map(_row, result.outputs), left=3)
+    yield from format_table(headers, (_row(y, mismatch) for y in result.outputs), left=3)
     yield ""
     yield "The outputs match." if result.matches else "The outputs differ from the CPU's."
-    if first := result.divergence:
-        yield "The first node that differs:"
+    if first:
+        if first.amplified:
+            yield "Every node is within the tolerance when the CPU is given the same inputs."
+            yield "The model amplifies rounding, first at:"
+        else:
+            yield "Given the same inputs as the CPU, the first node that differs:"
         yield from (f"  {op} {name}" for op, name in zip(first.ops, first.nodes, strict=True))
         yield f"  Program: {', '.join(first.programs)}"
         y = first.result
@@ -85,13 +93,15 @@ def _findings(result: "sc.Verification") -> Iterator[str]:
     for y in result.outputs:
         if y.shape != y.reference_shape:
             yield f"On the CPU, {y.name!r} has the shape {format_shape(y.reference_shape)}."
+    if made_up and not result.matches:
+        yield "Made-up inputs may not suit the model; give real ones with --input."
     yield from (f"Warning: {warning}" for warning in result.warnings)
 
 
-def _circumstances(result: "sc.Verification", given: Container[str]) -> Iterator[str]:
+def _circumstances(result: "sc.Verification", made_up: Collection[str]) -> Iterator[str]:
     yield f"Model: {result.model}, SHA-256 {result.digest[:16]}"
     for x in result.inputs:
-        origin = "" if x.name in given else ", seeded"
+        origin = ", made up" if x.name in made_up else ""
         yield f"Input: {x.name}, {x.dtype} {format_shape(x.shape or ())}{origin}"
     yield format_device(result.device)
     yield f"Driver: {result.device.driver}, with {class_of(result.device)} kernels"
@@ -124,6 +134,6 @@ def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
     return asdict(comparison) | {"error": error, "matches": comparison.matches}
 
 
-def _row(y: "Comparison") -> tuple[str, ...]:
-    verdict = "ok" if y.matches else "WRONG"
+def _row(y: "Comparison", mismatch: str) -> tuple[str, ...]:
+    verdict = "ok" if y.matches else mismatch
     return y.name, y.dtype, format_shape(y.shape), f"{y.error:.2g}", f"{y.allowed:.2g}", verdict

@@ -154,7 +154,7 @@ def test_even_a_bug_is_a_message_and_not_mistaken_for_a_miss(cli, model, monkeyp
 def test_an_unusable_cache_is_one_line_of_warning_and_the_model_runs(spawn, model):
     outcome = spawn("run", model, "--shape=1,3", "--workers=0", f"--cache-dir={model}")
     assert outcome.status == 0
-    assert re.fullmatch(r"warning: .*double\.onnx.*\n", outcome.stderr)
+    assert re.fullmatch(r"warning: .*double\.onnx.*\nnote: made up .*\n", outcome.stderr)
 
 
 def test_a_full_disk_under_stdout_is_an_error(spawn):

@@ -87,7 +87,7 @@ def test_precompile_traces_each_program_on_its_workers_track(cli, block):
 
 def test_a_trace_that_cannot_be_written_is_an_error(cli, block):
     status, _, stderr = cli("profile", block, "--workers=0", "--trace=absent/trace.json")
-    assert (status, stderr.startswith("error: cannot write 'absent/trace.json'")) == (2, True)
+    assert (status, "\nerror: cannot write 'absent/trace.json'" in stderr) == (2, True)
 
 
 def test_explain_opens_no_device_and_makes_no_cache(spawn, block, monkeypatch):
@@ -124,7 +124,8 @@ def test_made_up_inputs_that_do_not_suit_the_model_are_owned_up_to(cli, command)
     onnx.save(typed_model(op.Add(x, [1.0, 2.0, 3.0])), "sum.onnx")
     status, _, stderr = cli(command, "sum.onnx", "--workers=0")
     assert status
-    assert "The inputs were x (1, 64)" in stderr
+    assert "note: made up x (1, 64)\n" in stderr
+    assert stderr.endswith("change these:\n  --shape x=1,64\n")
     assert cli(command, "sum.onnx", "--workers=0", "--shape=length=3").status == 0
 
 

@@ -100,6 +100,9 @@ def test_an_axis_has_one_size_in_all_the_inputs_that_name_it(run, sentences):
         (("batch", "past + 1"), [1, 64]),
         (("batch", 2, "past_length"), [1, 2, 0]),
         ((None, 3, "?", "width"), [1, 3, 64, 64]),
+        ((2, None, 128), [2, 1, 128]),
+        ((1, None, 80), [1, 64, 80]),
+        (("time", "batch", 8), [1, 1, 8]),
     ],
 )
 def test_open_axes_are_an_error_that_suggests_options_which_work(run, declared, suggested):
@@ -122,6 +125,7 @@ def test_figures_that_are_not_finite_leave_the_json_valid(run, model):
     ("arguments", "cause"),
     [
         ("-i absent.npy", "'absent.npy': No such file"),
+        ("-i x=3", "has shape (1, 1), but the model takes ('batch', 3)"),
         ("-i empty.npy", "'empty.npy' is not an array"),
         ("-i cut.npy", "'cut.npy' is not an array"),
         ("-i pickled.npy", "'pickled.npy' is not an array"),
@@ -185,3 +189,41 @@ def test_saving_to_a_pipe_writes_into_it(run, model):
         run(model, "--shape=1,3", "-o", "pipe")
         Path("received.npz").write_bytes(pipe.read())
     assert list(np.load("received.npz")) == ["y0"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "text", "value"),
+    [("int64", (), "8000", 8000), ("float32", (1,), "-1.5", -1.5), ("bool", (), "true", 1)],
+)
+def test_a_number_stands_for_an_input_of_one_element(run, dtype, shape, text, value):
+    onnx.save(typed_model(op.Identity(Input(np.zeros((), dtype), "k", shape)), dtype=dtype), "m")
+    outcome = run("m", "-i", f"k={text}", "--json")
+    assert (outcome.json["outputs"][0]["max"], "made up" in outcome.stderr) == (value, False)
+
+
+def test_it_says_which_inputs_it_made_up(run, sentences):
+    np.save("ids.npy", np.full((2, 5), 7))
+    assert "note: made up mask (2, 5)\n" in run(sentences, "-i", "ids=ids.npy").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "least", "most"),
+    [
+        ("bytes", "int32", 0, 255),
+        ("x", "uint8", 0, 255),
+        ("x", "int8", -128, 127),
+        ("sr", "int64", 16000, 16000),
+        ("input_ids", "int64", 0, 1),
+    ],
+)
+def test_made_up_integers_are_small_unless_they_cannot_be_indices(run, name, dtype, least, most):
+    x = Input(np.zeros((), dtype), name, (5000,))
+    onnx.save(typed_model(op.Identity(x), dtype=dtype), "m")
+    (summary,) = run("m", "--json").json["inputs"]
+    assert (summary["min"], summary["max"]) == (least, most)
+
+
+def test_a_model_that_takes_a_sample_rate_is_offered_a_frame_of_sound(run):
+    sound, rate = Input(np.float32(0), "x", (None, None)), Input(np.int64(0), "sr", ())
+    onnx.save(typed_model(op.Div(sound, op.Cast(rate, to=onnx.TensorProto.FLOAT))), "m")
+    assert run("m", "-i", "sr=8000").stderr.endswith("--shape x=1,512\n")

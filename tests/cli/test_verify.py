@@ -11,7 +11,14 @@ import pytest
 
 import shadercache
 from tests.operators.building import Input, op, typed_model
-from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
+from tests.profiling.networks import (
+    AMPLIFYING,
+    IMAGE,
+    parsed,
+    residual_block,
+    tflite_block,
+    tflite_file,
+)
 from tests.tflite.quantising import quantise
 
 # The first shows only where an Add was fused, so asking the model for more outputs would hide it.
@@ -100,9 +107,25 @@ def test_the_sound_operators_written_out_before_a_broken_one_are_not_blamed(veri
     assert first["result"]["error"] == pytest.approx(4, abs=0.01)
 
 
-def test_only_the_inputs_that_were_not_given_are_called_seeded(cli):
+def test_only_the_inputs_that_were_not_given_are_called_made_up(cli):
     a, b = (Input(np.zeros(3, "f"), name, (3,)) for name in "ab")
     onnx.save(typed_model(op.Add(a, b)), "sum.onnx")
     np.save("a.npy", np.float32([1, 2, 3]))
     report = cli("verify", "sum.onnx", "--workers=0", "--input=a=a.npy").stdout
-    assert {"Input: a, float32 3", "Input: b, float32 3, seeded"} <= set(report.splitlines())
+    assert {"Input: a, float32 3", "Input: b, float32 3, made up"} <= set(report.splitlines())
+
+
+def test_a_sound_node_that_amplifies_rounding_is_not_called_wrong(cli):
+    onnx.save(parsed(AMPLIFYING), "net.onnx")
+    status, stdout, _ = cli("verify", "net.onnx", "--workers=0")
+    assert (status, "WRONG" in stdout) == (1, False)
+    assert "amplifies rounding, first at:\n  Sin /wave\n" in stdout
+    assert "Made-up inputs may not suit" in stdout
+
+
+@pytest.mark.slow
+def test_a_broken_kernel_is_found_behind_a_node_that_amplifies_rounding(verify_broken):
+    onnx.save(parsed(AMPLIFYING), "net.onnx")
+    first = verify_broken("net.onnx", "--json").json["divergence"]
+    assert (first["nodes"], first["amplified"]) == (["/y"], False)
+    assert first["result"]["error"] == pytest.approx(4, abs=0.01)

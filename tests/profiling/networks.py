@@ -59,3 +59,18 @@ def tflite_block():
 def tflite_file():
     n, y = tflite_block()
     return n.finish(y), n.feed
+
+
+# A last bit of `rounded` is many turns of the sine. The branch reads the values around it.
+AMPLIFYING = """net (float[256] x) => (float[256] y) <float huge = {1e9}, float zero = {0}> {
+    rounded = Exp(x)
+    angle = Mul(rounded, huge)
+    wave = Sin(angle)
+    top = ReduceMax<keepdims = 0>(x)
+    positive = Greater(top, zero)
+    chosen = If(positive) <
+        then_branch = a () => (float[256] same) { same = Abs(wave) },
+        else_branch = b () => (float[256] other) { other = Neg(wave) }
+    >
+    y = Softplus(chosen)
+}"""

@@ -2,10 +2,13 @@
 
 To ask a model for more outputs would undo its fusion, and so test other programs than those that
 failed. Here they are added after the passes, and every node is launched as it was before.
+
+A sound node differs too if it magnifies the rounding in its operands. So the CPU repeats each node
+that differs on the device's own operands, and only one that still differs is blamed.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from shadercache.backends import open_backend
@@ -24,7 +27,7 @@ _BATCH_ELEMENTS = 2**25
 
 @dataclass(frozen=True)
 class Divergence:
-    """The first result that differs, and the nodes and programs that made it from sound ones."""
+    """A result that differs, and the nodes and programs that made it."""
 
     nodes: tuple[str, ...]
     ops: tuple[str, ...]
@@ -32,6 +35,8 @@ class Divergence:
     inputs: tuple[tuple[int | str | None, ...], ...]
     """The shapes that those programs were given."""
     result: Comparison
+    amplified: bool
+    """Whether no node is wrong, and these only magnify a small difference in their operands."""
 
 
 def locate_divergence(
@@ -42,18 +47,37 @@ def locate_divergence(
     wrong_outputs: Iterable[str],
     compare: Callable[[str, Array, Array], Comparison],
 ) -> Divergence | None:
+    """The first node that is wrong on its own operands, or else the first that differs at all."""
     on_host = {step.node.outputs for step in prepared.steps if step.on_host}
     nodes = _leading_to(wrong_outputs, prepared.graph.nodes)
-    nodes = [node for node in nodes if node.outputs not in on_host]
-    checked = [name for node in nodes for name in node.outputs if name in witness.names]
+    on_device = [node for node in nodes if node.outputs not in on_host]
+    checked = [name for node in on_device for name in node.outputs if name in witness.names]
+    operands = _nearest_before(nodes, set(checked))
+    innocent = None
     for names in _batches(checked, profile):
-        actual, reference = _values(prepared, profile, names, inputs), witness.values(names, inputs)
+        read = sorted(set(names).union(*(operands[name] for name in names)))
+        actual = _values(prepared, profile, read, inputs)
+        reference = witness.values(read, inputs, given={})
         for name in names:
-            if not (result := compare(name, actual[name], reference[name])).matches:
-                # The file has no name for what passes between the parts of one of its nodes.
-                unseen = [x for x in nodes if name in x.outputs or not witness.names & {*x.outputs}]
-                return _blame(_leading_to([name], unseen), profile, result)
-    return None
+            if (result := compare(name, actual[name], reference[name])).matches:
+                continue
+            given = {x: actual[x].astype(reference[x].dtype) for x in operands[name]}
+            alone = compare(name, actual[name], witness.values([name], inputs, given)[name])
+            # The file has no name for what passes between the parts of one of its nodes.
+            unseen = [x for x in on_device if name in x.outputs or not witness.names & {*x.outputs}]
+            if not alone.matches:
+                return _describe(_leading_to([name], unseen), profile, alone, amplified=False)
+            innocent = innocent or (_leading_to([name], unseen), profile, result)
+    return _describe(*innocent, amplified=True) if innocent else None
+
+
+def _nearest_before(nodes: Sequence[Node], checked: Set[str]) -> dict[str, Set[str]]:
+    """For each value, those of `checked` that it is computed from with no other between."""
+    nearest: dict[str, Set[str]] = {}
+    for node in nodes:
+        sources = ({x} if x in checked else nearest.get(x, ()) for x in node.inputs if x)
+        nearest |= dict.fromkeys(node.outputs, frozenset().union(*sources))
+    return nearest
 
 
 def _leading_to(names: Iterable[str], nodes: Sequence[Node]) -> list[Node]:
@@ -96,7 +120,9 @@ def _values(
         executor.close()
 
 
-def _blame(nodes: Sequence[Node], profile: Profile, result: Comparison) -> Divergence:
+def _describe(
+    nodes: Sequence[Node], profile: Profile, result: Comparison, *, amplified: bool
+) -> Divergence:
     made = {name for node in nodes for name in node.outputs}
     kernels = [x for x in profile.kernels if any(y.name in made for y in x.outputs)]
     inner = {y.name for kernel in kernels for y in kernel.outputs}
@@ -111,4 +137,5 @@ def _blame(nodes: Sequence[Node], profile: Profile, result: Comparison) -> Diver
         programs=tuple(dict.fromkeys(kernel.program for kernel in kernels)) or ("copy",),
         inputs=tuple(shapes.values()),
         result=result,
+        amplified=amplified,
     )

@@ -41,6 +41,7 @@ class Verification:
         inputs: What it ran on.
         outputs: For each, its `error`, what is `allowed`, and whether it `matches`.
         divergence: On a mismatch, the first `nodes` that differ, their `ops` and `programs`.
+            If it is `amplified`, they are sound, and the model magnifies rounding there.
         warnings: Why the result may say less than it seems to.
     """
 
@@ -86,8 +87,8 @@ def verify(
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be a finite number, 0 or more, not {tolerance!r}")
     graph = read_model(model)
-    inputs = seeded_inputs if inputs is None else inputs
-    given = inputs(graph.inputs) if callable(inputs) else inputs
+    source = seeded_inputs if inputs is None else inputs
+    given = source(graph.inputs) if callable(source) else source
     arrays = checked_inputs(given, graph.inputs, graph.fixed_inputs)
     quantised = any(node.op in _QUANTISING for node in graph.nodes) or _has_stored_integers(model)
     tolerance = _default_tolerance(graph, quantised) if tolerance is None else tolerance
@@ -110,6 +111,8 @@ def verify(
         profile = loaded.profile(arrays) if wrong else None
 
     divergence, warnings = None, [*_doubts(graph, reference, outputs)]
+    if wrong and inputs is None:
+        warnings.append("the inputs were made up, and may not suit the model; give real ones")
     if profile:
         try:
             witness = witness_for(model)
