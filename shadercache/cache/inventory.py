@@ -20,11 +20,13 @@ Warmth = Literal["warm", "primed", "incomplete", "other device", "other version"
 
 @dataclass(frozen=True)
 class ProgramListing:
+    """`compile_seconds` is `None` for part of a recording, whose compiling nobody timed."""
+
     name: str
     key: str
     identity: Identity
     size_bytes: int
-    compile_seconds: float
+    compile_seconds: float | None
     primed: bool
     models: tuple[str, ...]
     source: str = field(repr=False)
@@ -44,7 +46,7 @@ class ModelListing:
     programs: int
     cached: int
     size_bytes: int
-    compile_seconds: float
+    compile_seconds: float | None
     last_used: datetime
     status: Warmth
     program_keys: tuple[str, ...] = field(repr=False)
@@ -130,7 +132,7 @@ def _list_program(entry: ProgramEntry, users: set[str]) -> ProgramListing:
         key=entry.key,
         identity=entry.identity,
         size_bytes=_size(entry),
-        compile_seconds=entry.compile_seconds,
+        compile_seconds=entry.compile_seconds or None,
         primed=entry.primed,
         models=tuple(sorted(users)),
         source=entry.source,
@@ -157,7 +159,7 @@ def _list_model(
         programs=len(manifest.programs),
         cached=len(entries),
         size_bytes=prepared_bytes + sum(map(_size, entries)),
-        compile_seconds=sum(entry.compile_seconds for entry in entries),
+        compile_seconds=sum(entry.compile_seconds for entry in entries) or None,
         last_used=datetime.fromtimestamp(used, UTC),
         status=status,
         program_keys=tuple(ref.key for ref in manifest.programs),

@@ -56,7 +56,7 @@ def details(listing: Listing, programs: Sequence[ProgramListing], source: bool) 
             "Used by": ", ".join(listing.models) or "no model",
         }
     fields["Size"] = format_size(listing.size_bytes)
-    fields["Compile time"] = format_seconds(listing.compile_seconds)
+    fields["Compile time"] = _compile_time(listing)
     for part, value in asdict(listing.identity).items():
         fields[part.replace("backend_", "").capitalize()] = value or "none"
     yield from format_fields(fields)
@@ -83,8 +83,7 @@ def _models(models: list[ModelListing]) -> list[str]:
 def _programs(programs: list[ProgramListing], *, users: bool) -> Iterator[str]:
     """Models' names are too long for a column, so they go under each program."""
     rows = [
-        (p.name, p.key[:_KEY_DIGITS], format_size(p.size_bytes), format_seconds(p.compile_seconds))
-        for p in programs
+        (p.name, p.key[:_KEY_DIGITS], format_size(p.size_bytes), _compile_time(p)) for p in programs
     ]
     if not rows:
         return
@@ -96,6 +95,10 @@ def _programs(programs: list[ProgramListing], *, users: bool) -> Iterator[str]:
         if users and pending[-1].key[:_KEY_DIGITS] in line:
             names = ", ".join(pending.pop().models) or "no model"
             yield from format_wrapped(f"used by {names}", indent=2)
+
+
+def _compile_time(listing: Listing) -> str:
+    return "unknown" if listing.compile_seconds is None else format_seconds(listing.compile_seconds)
 
 
 def _age(moment: datetime) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from shadercache.device import BackendChoice, Device
     from shadercache.graph import ModelSource
     from shadercache.runtime.checking import ModelCheck
+    from shadercache.runtime.kernel import Kernel
     from shadercache.runtime.shipping import FilePath, Key, Models
 
 
@@ -80,12 +81,12 @@ class Cache:
 
     def check(
         self,
-        model: ModelSource,
+        model: ModelSource | Kernel,
         *,
         backend: BackendChoice | None = None,
         device: Device | str | None = None,
     ) -> ModelCheck:
-        """Say whether a model would start warm, and why not. None of its programs is compiled."""
+        """Say whether a model or a kernel would start warm, and why not. It is not compiled."""
         from shadercache.runtime.checking import check
 
         return check(model, backend=backend, device=device, cache_dir=self.folder)

@@ -1,13 +1,18 @@
 """Whether a model would start warm, answered without compiling its programs."""
 
+import os
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.lookup import Lookup
-from shadercache.device import BackendChoice, Device
+from shadercache.device import BackendChoice, Device, class_of
+from shadercache.errors import ModelError
 from shadercache.graph import ModelSource
+from shadercache.programs import shader_of
+from shadercache.runtime.kernel import Kernel
 from shadercache.runtime.preparation import obtain
 from shadercache.runtime.settings import resolve_request
 
@@ -44,7 +49,7 @@ class ModelCheck:
 
 
 def check(
-    model: ModelSource,
+    model: "ModelSource | Kernel",
     *,
     backend: BackendChoice | None = None,
     device: Device | str | None = None,
@@ -56,13 +61,32 @@ def check(
         Store(resolve_folder(cache_dir), writable=False) as store,
         CompilePass(store, request, here=True) as compiler,
     ):
-        needs = obtain(store, compiler, model)
-        lookups = compiler.look_up(needs.shaders, needs.programs)
+        if isinstance(model, Kernel):
+            name, stored = model.name, True
+            lookups = compiler.look_up([shader_of(model._program, class_of(compiler.device))])
+        else:
+            _require_more_than_a_name(store, model)
+            needs = obtain(store, compiler, model)
+            name, stored = needs.name, needs.stored
+            lookups = compiler.look_up(needs.shaders, needs.programs)
         device = compiler.device
-        cached = {name for entry in store.openings(device.backend) for name in entry.files}
+        cached = {file for entry in store.openings(device.backend) for file in entry.files}
     opening_cached = cached.issuperset(compiler.opening.files)
     programs = tuple(map(_verdict, lookups))
-    return ModelCheck(needs.name, device, programs, opening_cached, needs.stored)
+    return ModelCheck(name, device, programs, opening_cached, stored)
+
+
+def _require_more_than_a_name(store: Store, model: ModelSource) -> None:
+    """Other commands take a name from `ls`, but it does not say which programs a start needs."""
+    if not isinstance(model, str | os.PathLike) or os.path.isfile(model):  # noqa: PTH113
+        return
+    name = os.fspath(model)
+    if kind := next((each.kind for each in store.manifests() if each.name == name), None):
+        raise ModelError(
+            f"check needs a model's file, and {name!r} only names "
+            f"a {'recording' if kind == 'exec' else kind} in the cache; "
+            f"`shadercache show {shlex.quote(name)}` says whether what is stored is warm here"
+        )
 
 
 def _verdict(lookup: Lookup) -> ProgramCheck:

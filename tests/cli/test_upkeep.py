@@ -240,3 +240,11 @@ def test_stats_count_reasons_and_time_saved_until_they_are_zeroed(cli, spawn, mo
     assert 700 < stats["saved_seconds"] / len(programs) < 1000
     zeroed = cli("stats", "--zero", "--json").json
     assert (zeroed["hits"], zeroed["misses_by_reason"], zeroed["models"]) == (0, {}, 1)
+
+
+@pytest.mark.parametrize(("kind", "called"), [("exec", "recording"), ("model", "model")])
+def test_check_sends_a_name_from_the_cache_to_show(cli, kind, called):
+    use("game", ["part"], kind=kind)
+    status, _, stderr = cli("check", "game")
+    assert status == 2
+    assert f"names a {called} in the cache; `shadercache show game`" in stderr

@@ -53,3 +53,11 @@ def test_an_error_from_a_worker_points_to_the_users_own_line(backend, tmp_path):
     )
     with pytest.raises(sc.CompileError, match=r"(?s)broken.*(line 3:|wgsl:3:)"):
         sc.precompile(broken, backend=backend, cache_dir=tmp_path, workers=1)
+
+
+def test_check_says_whether_a_kernel_would_start_warm(backend, tmp_path):
+    cache = sc.Cache(tmp_path)
+    assert [each.status for each in cache.check(SQUARE, backend=backend).programs] == ["miss"]
+    sc.precompile(SQUARE, backend=backend, cache_dir=tmp_path, workers=1)
+    verdict = cache.check(SQUARE, backend=backend)
+    assert (verdict.name, verdict.status) == ("square", "warm")

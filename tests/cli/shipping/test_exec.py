@@ -88,7 +88,7 @@ def test_so_it_does_on_another_mesa(play, mesa_26):
     assert play("node", 10, **mesa_26) == 0
 
 
-def test_recordings_of_different_runs_add_up_and_cover_nothing_else(play):
+def test_recordings_of_different_runs_add_up_and_cover_nothing_else(play, cli):
     for number in (10, 20):
         play(f"tester-{number}", number)
         sc.Cache(f"tester-{number}").export_bundle("game.zip", "game")
@@ -101,6 +101,9 @@ def test_recordings_of_different_runs_add_up_and_cover_nothing_else(play):
     assert [(each.name, each.kind, each.status) for each in node.models()] == [
         ("game", "exec", "warm")
     ]
+    assert {each.compile_seconds for each in (*node.models(), *node.programs())} == {None}
+    shown = cli("show", "game", "--cache-dir", "node").stdout
+    assert ("unknown" in shown, " ms" in shown) == (True, False)
     assert node.prune(max_size=0).models == ("game",)
     assert node.programs() == []
 
