@@ -10,6 +10,8 @@ Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
 OPSETS = range(7, 30)
+UNDECLARED: DType = np.dtype("void")
+"""The type of an output for which the file states none, until the graph is prepared."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Writes out the operators that have a definition but no lowering. That needs their types."""
+"""Writes out the operators that have a definition but no lowering. That needs their types.
+
+Following the types also gives one to each output that the file left without.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +13,7 @@ from shadercache.graph.definitions.quantised import with_float_products
 from shadercache.graph.folding import fold_constants
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
-from shadercache.graph.model import DType, Graph, Node
+from shadercache.graph.model import UNDECLARED, DType, Graph, Node, TensorInfo
 from shadercache.graph.onnx.bodies import has_body, write_body
 from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.origins import origins_of
@@ -19,7 +22,8 @@ from shadercache.planner.operators.registry import Unsupported, Use
 
 
 def expand_definitions(graph: Graph) -> Graph:
-    if all(node.op in OPERATORS for node in graph.nodes):
+    declared = all(output.dtype != UNDECLARED for output in graph.outputs)
+    if declared and all(node.op in OPERATORS for node in graph.nodes):
         return graph
     built = Builder.rewriting(graph)
     dtypes = {value.name: value.dtype for value in graph.inputs}
@@ -39,11 +43,19 @@ def expand_definitions(graph: Graph) -> Graph:
                 graph = replace(graph, onnx_release=onnx_release())
         else:
             done.append(node)
+    dtypes.update((name, array.dtype) for name, array in built.constants.items())
+    graph = replace(graph, outputs=tuple(_declared(output, dtypes) for output in graph.outputs))
     return fold_constants(replace(graph, nodes=tuple(done), constants=built.constants))
 
 
 def is_defined(node: Node) -> bool:
     return node.op in DEFINITIONS or has_body(node)
+
+
+def _declared(output: TensorInfo, dtypes: dict[str, DType]) -> TensorInfo:
+    """After a node that is not supported, the type stays unknown."""
+    known = output.dtype == UNDECLARED and output.name in dtypes
+    return replace(output, dtype=dtypes[output.name]) if known else output
 
 
 def _typed(node: Node, dtypes: dict[str, DType]) -> Node:

@@ -9,7 +9,7 @@ from shadercache.graph.building import Builder
 from shadercache.graph.element_types import dtype_of
 from shadercache.graph.limits import check_node_count
 from shadercache.graph.lookalikes import describe
-from shadercache.graph.model import Graph, Metadata, TensorInfo
+from shadercache.graph.model import UNDECLARED, Graph, Metadata, TensorInfo
 from shadercache.graph.onnx.nodes import NodeReader, opset_of
 from shadercache.graph.onnx.ordering import in_order
 from shadercache.graph.onnx.schema import parse_model
@@ -32,7 +32,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
         raise ModelError(f"{name!r} has no outputs")
     initialised = {tensor.name for tensor in graph.initializer}
     inputs = tuple(_tensor_info(value) for value in graph.input if value.name not in initialised)
-    outputs = tuple(_tensor_info(value) for value in graph.output)
+    outputs = tuple(map(_output_info, graph.output))
     input_names = {value.name for value in inputs}
 
     digest = hashlib.sha256(content)
@@ -71,6 +71,13 @@ def _metadata(message: "ModelProto") -> Metadata:
 def _prose(field: str | bytes) -> str:
     """A description in another encoding is no reason to refuse a model."""
     return field.decode(errors="replace") if isinstance(field, bytes) else field
+
+
+def _output_info(value: "ValueInfoProto") -> TensorInfo:
+    """A name alone is the usual way to expose an intermediate value."""
+    if value.type.WhichOneof("value") is None:
+        return TensorInfo(text(value.name), UNDECLARED, None)
+    return _tensor_info(value)
 
 
 def _tensor_info(value: "ValueInfoProto") -> TensorInfo:
