@@ -43,10 +43,16 @@ class Builder:
 
     def __call__(self, op: str, *inputs: str | Array | float, **attributes: Any) -> str:
         """Add a node, and return the name of its result. A bare number is a float32 constant."""
+        return self.several(1, op, *inputs, **attributes)[0]
+
+    def several(
+        self, count: int, op: str, /, *inputs: str | Array | float, **attributes: Any
+    ) -> tuple[str, ...]:
+        """Add a node that has `count` results."""
         names = tuple(
             str(x) if isinstance(x, str) else self.constant(np.asarray(x, getattr(x, "dtype", "f")))
             for x in inputs
         )
-        result = self.fresh(op)
-        self.nodes.append(Node(op, names, (result,), attributes))
-        return result
+        results = tuple(self.fresh(op) for _ in range(count))
+        self.nodes.append(Node(op, names, results, attributes))
+        return results

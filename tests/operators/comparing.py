@@ -12,10 +12,10 @@ from tests.operators.building import OPSET, build, onnx_type
 TOLERANCE = {"float16": 2e-3, "float32": 2e-5}
 
 
-def onnx_runtime(model, feeds):
+def onnx_runtime(model, feeds, threads=1):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 

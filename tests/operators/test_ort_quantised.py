@@ -1,13 +1,14 @@
-"""What ONNX Runtime's own quantiser makes of a small network, in both of its formats."""
+"""What ONNX Runtime's own quantiser makes of small networks, in each of its formats."""
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnxruntime import quantization
 
 import shadercache as sc
 from tests.operators.building import Input, op, typed_model
-from tests.operators.comparing import onnx_runtime
+from tests.operators.comparing import assert_close, onnx_runtime
 
 _RANDOM = np.random.default_rng(0)
 
@@ -43,10 +44,73 @@ def test_outputs_are_within_two_steps_of_onnx_runtimes(form, backend, tmp_path):
     options = {"activation_type": unsigned, "weight_type": unsigned, "per_channel": True}
     quantization.quantize_static(network(), path, Calibration(), quant_format=form, **options)
     model = onnx.load(path)
-    contributed = {node.op_type for node in model.graph.node if node.domain}
-    assert len(contributed) == (9 if form == quantization.QuantFormat.QOperator else 0)
+    assert len(contributed(model)) == (9 if form == quantization.QuantFormat.QOperator else 0)
     with sc.load(path, backend=backend, workers=0) as loaded:
         actual = loaded.run(PICTURES).values()
     for y, expected in zip(actual, onnx_runtime(model, {"x": PICTURES}), strict=True):
         step = max(np.ptp(expected), expected.max()) / 255
         np.testing.assert_allclose(y, expected, rtol=0, atol=2.1 * step)
+
+
+def quantised_dynamically(model, path, **options):
+    """Signed weights get seven bits, or ONNX Runtime's sums would saturate on some processors."""
+    quantization.quantize_dynamic(model, path, reduce_range=True, **options)
+    return onnx.load(path)
+
+
+def contributed(model):
+    return {node.op_type for node in model.graph.node if node.domain}
+
+
+@pytest.mark.parametrize(
+    ("direction", "lengths", "weight_type", "per_channel"),
+    [
+        ("forward", None, quantization.QuantType.QUInt8, False),
+        ("reverse", None, quantization.QuantType.QInt8, True),
+        ("bidirectional", [5, 3, 5, 4], quantization.QuantType.QUInt8, False),
+        ("bidirectional", None, quantization.QuantType.QInt8, True),
+    ],
+)
+def test_a_dynamic_lstm_rounds_where_onnx_runtime_does(
+    direction, lengths, weight_type, per_channel, backend, tmp_path
+):
+    random, sides = np.random.default_rng(1), 1 + (direction == "bidirectional")
+    x = random.standard_normal((6, 4, 7), np.float32)
+    x[-1] *= 3  # With `lengths`, no sequence reaches the widest values.
+    weights, recurrence, biases, h, c, peepholes = (
+        random.uniform(-0.7, 0.7, (sides, *shape)).astype(np.float32)
+        for shape in ((20, 7), (20, 5), (40,), (4, 5), (4, 5), (15,))
+    )
+    optional = (np.array(lengths, np.int32), h, c, peepholes) if lengths else ()
+    layer = {"direction": direction, "hidden_size": 5, "outputs": 3}
+    results = op.LSTM(Input(x, "x"), weights, recurrence, biases, *optional, **layer)
+    options = {"weight_type": weight_type, "per_channel": per_channel}
+    model = quantised_dynamically(typed_model(*results), tmp_path / "lstm.onnx", **options)
+    assert contributed(model) == {"DynamicQuantizeLSTM"}
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        actual = loaded.run(x).values()
+    # It finds one range for the sequences that share a thread, so each is given its own.
+    for y, expected in zip(actual, onnx_runtime(model, {"x": x}, threads=4), strict=True):
+        # A value on a boundary may send one sequence another way. Not rounding would send all.
+        assert np.median(np.abs(y - expected)[expected != 0]) < 1e-6
+        np.testing.assert_allclose(y, expected, rtol=0, atol=0.01, strict=True)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_dynamic_products_match_after_the_optimiser_has_fused_them(per_channel, backend, tmp_path):
+    random = np.random.default_rng(2)
+    shapes = ((2, 3, 8), (2, 3, 8), (8, 6), (8, 6), (8, 6), (6,))
+    x, z, first, second, third, bias = (random.standard_normal(s, np.float32) for s in shapes)
+    alone, shared = Input(x, "x", x.shape), Input(z, "z", z.shape)
+    products = op.MatMul(alone, first), op.MatMul(shared, second), op.MatMul(shared, third)
+    network = typed_model(op.Add(products[0], bias), op.Add(products[1], bias), products[2])
+    path, options = tmp_path / "products.onnx", onnxruntime.SessionOptions()
+    quantised_dynamically(network, path, per_channel=per_channel)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    expected = onnxruntime.InferenceSession(path, options).run(None, {"x": x, "z": z})
+    model = onnx.load(options.optimized_model_filepath)
+    assert contributed(model) == {"DynamicQuantizeMatMul", "MatMulIntegerToFloat"}
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        for y, wanted in zip(loaded.run({"x": x, "z": z}).values(), expected, strict=True):
+            assert_close(y, wanted)

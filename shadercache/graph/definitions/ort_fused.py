@@ -1,12 +1,22 @@
 """The fused operators that ONNX Runtime's optimiser saves, taken apart again."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shadercache.graph.building import Builder
 from shadercache.graph.definitions.general import sum_
 from shadercache.graph.definitions.registry import Value, definition
+
+# The activations that a product may name, and the attributes that each takes from a list.
+_ACTIVATIONS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), ()),
+    **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
+    "Clip": ("min", "max"),
+    "HardSigmoid": ("alpha", "beta"),
+    "Selu": ("alpha", "gamma"),
+}
 
 
 def _gelu(approximate: str, g: Builder, x: str, bias: str | None = None) -> str:
@@ -24,13 +34,50 @@ def quick_gelu(g: Builder, x: str, *, alpha: float = 1.702) -> str:
 
 @definition("com.microsoft.FusedMatMul")
 def matmul(g: Builder, a: Value, b: str, *, alpha: float = 1.0, **flags: int) -> str:
-    if unknown := {name for name, value in flags.items() if value} - {"transA", "transB"}:
-        raise ValueError(f"{min(unknown)} is not supported")
-    left, right = (
-        g("Einsum", x, equation="...ij->...ji") if flags.get(flag) else x
-        for x, flag in ((a, "transA"), (b, "transB"))
-    )
-    return g("Mul", g("MatMul", left, right), np.array(alpha, a.dtype))
+    def arranged(x: str, side: str) -> str:
+        source = "i...j" if flags.pop(f"transBatch{side}", 0) else "...ij"
+        target = "...ji" if flags.pop(f"trans{side}", 0) else "...ij"
+        return x if source == target else g("Einsum", x, equation=f"{source}->{target}")
+
+    y = g("MatMul", arranged(a, "A"), arranged(b, "B"))
+    if flags:
+        raise ValueError(f"it has no attribute {min(flags)!r}")
+    return g("Mul", y, np.array(alpha, a.dtype))
+
+
+@definition("com.microsoft.FusedConv")
+def conv(
+    g: Builder,
+    x: str,
+    weights: str,
+    bias: str | None = None,
+    residual: str | None = None,
+    *,
+    activation: str = "",
+    activation_params: tuple[float, ...] = (),
+    **attributes: Any,
+) -> str:
+    y = g("Conv", *filter(None, (x, weights, bias)), **attributes)
+    y = g("Add", y, residual) if residual else y
+    names = _ACTIVATIONS.get(activation, ())
+    if names and len(activation_params) != len(names):
+        raise ValueError(f"{activation} takes {' and '.join(names)}, not {activation_params}")
+    return _activated(g, y, activation, **dict(zip(names, activation_params, strict=False)))
+
+
+@definition("com.microsoft.FusedGemm")
+def gemm(g: Builder, *operands: str, activation: str = "", **attributes: Any) -> str:
+    prefixed = [name for name in attributes if name.startswith("activation_")]
+    constants = {name.removeprefix("activation_"): attributes.pop(name) for name in prefixed}
+    return _activated(g, g("Gemm", *operands, **attributes), activation, **constants)
+
+
+def _activated(g: Builder, x: str, activation: str, **constants: float) -> str:
+    if activation == "Silu":
+        return g("Swish", x)
+    if activation and activation not in _ACTIVATIONS:
+        raise ValueError(f"the activation {activation!r} is not supported")
+    return g(activation, x, **constants) if activation else x
 
 
 @definition("SimplifiedLayerNormalization")

@@ -1,8 +1,11 @@
 """Recurrent layers. A plan has launches for every time step."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from shadercache.graph.activations import Activation
 from shadercache.graph.model import DType
@@ -11,17 +14,23 @@ from shadercache.planner.elements import FLOAT
 from shadercache.planner.launches.elementwise import (
     add,
     apply,
+    cast,
+    dequantise,
     mul,
     programs_for,
+    quantise,
     scalar,
     sub,
     where,
 )
+from shadercache.planner.launches.reduce import reduce
 from shadercache.planner.operators.matmul import matmul
 from shadercache.planner.operators.movement import concat
 from shadercache.planner.operators.registry import REGISTERED, Unsupported, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
+from shadercache.programs.kernels.elementwise import CAST, SELECTION
+from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.programs.kernels.windows import MATRIX
 
 Direction = Literal["forward", "reverse", "bidirectional"]
@@ -34,6 +43,9 @@ _FUNCTIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
     "HardSigmoid": ("alpha", "beta"),
 }
+_BYTE = np.dtype("uint8")
+# A state of zeros has no range, and must not be divided by it.
+_ABOVE_ZERO = Activation("Clip", 1e-30, math.inf)
 
 
 class _Weights(NamedTuple):
@@ -78,9 +90,10 @@ def _gated_cell(
 
 
 def _memory_cell(
-    input_forget: bool, w: _Weights, given: Tensor, states: Sequence[Tensor]
+    input_forget: bool, quantised: bool, w: _Weights, given: Tensor, states: Sequence[Tensor]
 ) -> list[Tensor]:
     (h, cell), (f, g, squash) = states, w.functions
+    h = _in_256_levels(h) if quantised else h
     *sums, candidate = _parts(add(given, _dense(h, w.recurrence, w.bias)), 4)
 
     def gate(index: int, cell: Tensor) -> Tensor:
@@ -93,12 +106,22 @@ def _memory_cell(
     return [mul(gate(1, cell), squash(cell)), cell]
 
 
+def _in_256_levels(h: Tensor) -> Tensor:
+    """Each sequence's state, after DynamicQuantizeLinear and back."""
+    low, high = (apply(op, reduce(op, h, [1]), 0) for op in ("Min", "Max"))
+    scale = apply("Div", sub(high, low), 255, activation=_ABOVE_ZERO)
+    zero = cast(quantise(sub(0, low), scale, scalar(h, 0), _BYTE), FLOAT)
+    return dequantise(quantise(h, scale, zero, _BYTE), scale, zero)
+
+
 def _programs(use: Use) -> Iterator[Program]:
     names = use.node.attributes.get("activations") or _DEFAULTS[use.node.op]
     if unknown := set(names) - _FUNCTIONS.keys():
         raise Unsupported(f"the activation {min(unknown)!r}")
     masking = ("Less", "Where") if use.node.input(4) else ()
     yield from (*MATRIX, *programs_for(FLOAT, "Add", *names, *masking))
+    if use.node.attributes.get("quantised_state"):
+        yield from (*REDUCE, *SELECTION, *CAST, *programs_for(FLOAT, "Min", "Max"))
 
 
 def _layer(
@@ -121,11 +144,12 @@ def _layer(
     input_forget: int = 0,
     layout: Literal[0, 1] = 0,
     linear_before_reset: int = 0,
+    quantised_state: int = 0,
 ) -> list[Tensor]:
     cells: dict[str, Cell] = {
         "RNN": _plain_cell,
         "GRU": partial(_gated_cell, bool(linear_before_reset)),
-        "LSTM": partial(_memory_cell, bool(input_forget)),
+        "LSTM": partial(_memory_cell, bool(input_forget), bool(quantised_state)),
     }
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     names = activations or _DEFAULTS[op] * len(backwards)
