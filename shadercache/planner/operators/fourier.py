@@ -22,7 +22,9 @@ def _transform(x: Tensor, length: int, onesided: bool, inverse: bool) -> Tensor:
         raise ValueError(f"the shape {x.shape} is not a signal for a transform of {length}")
     x.tape.allocate(samples * parts * results * 2)  # Refuses a table that is too large.
     turns = np.outer(np.arange(samples), np.arange(results)) % length / length
-    table = np.exp(2j * np.pi * turns) / length if inverse else np.exp(-2j * np.pi * turns)
+    # Rounding makes the sine of a half turn 0, so a real signal's highest frequency is real.
+    circle = np.exp(2j * np.pi * turns).round(15)
+    table = circle / length if inverse else circle.conj()
     if onesided and inverse:  # Each frequency also stands for its mirror image, if it has one.
         table[1 : (length + 1) // 2] *= 2
     table = np.stack([table, 1j * table][:parts], axis=1)
