@@ -43,16 +43,16 @@ class Builder:
 
     def __call__(self, op: str, *inputs: str | Array | float, **attributes: Any) -> str:
         """Add a node, and return the name of its result. A bare number is a float32 constant."""
-        return self.several(1, op, *inputs, **attributes)[0]
+        return self.several(op, 1, *inputs, **attributes)[0]
 
     def several(
-        self, count: int, op: str, /, *inputs: str | Array | float, **attributes: Any
-    ) -> tuple[str, ...]:
-        """Add a node that has `count` results."""
+        self, op: str, results: int, *inputs: str | Array | float, **attributes: Any
+    ) -> list[str]:
+        """Add a node that has so many results."""
         names = tuple(
             str(x) if isinstance(x, str) else self.constant(np.asarray(x, getattr(x, "dtype", "f")))
             for x in inputs
         )
-        results = tuple(self.fresh(op) for _ in range(count))
-        self.nodes.append(Node(op, names, results, attributes))
-        return results
+        outputs = [self.fresh(op) for _ in range(results)]
+        self.nodes.append(Node(op, names, tuple(outputs), attributes))
+        return outputs

@@ -3,7 +3,14 @@
 What they expand to is folded, fused and packed like the rest of the graph.
 """
 
-from shadercache.graph.definitions import detection, general, ort_fused, ort_quantised, quantised  # noqa: F401
+from shadercache.graph.definitions import (  # noqa: F401
+    detection,
+    general,
+    ort_fused,
+    ort_quantised,
+    quantised,
+    unique,
+)
 from shadercache.graph.definitions.registry import DEFINITIONS, Value
 
 __all__ = ["DEFINITIONS", "Value"]

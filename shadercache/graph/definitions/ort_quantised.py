@@ -125,7 +125,7 @@ def dynamic_lstm(
     recurrence_scale: str,
     recurrence_zero: str,
     **attributes: Any,
-) -> tuple[str, ...]:
+) -> list[str]:
     """The input is rounded as a whole, and the layer rounds its state at every step."""
     levels, scale, zero = quantize_dynamically(g, _until_longest(g, x, lengths) if lengths else x)
     operands = (
@@ -134,7 +134,7 @@ def dynamic_lstm(
         _gate_weights(g, recurrence, recurrence_scale, recurrence_zero),
         *(name or "" for name in (biases, lengths, initial_h, initial_c, peepholes)),
     )
-    return g.several(3, "LSTM", *operands, **attributes, quantised_state=1)
+    return g.several("LSTM", 3, *operands, **attributes, quantised_state=1)
 
 
 def _until_longest(g: Builder, x: str, lengths: str) -> str:

@@ -33,6 +33,7 @@ def _every_operator() -> Mapping[str, Operator]:
         ranking,
         recurrent,
         rotary,
+        sampling,
         suppression,
     )
 
