@@ -1,39 +1,52 @@
-"""The table in docs/operators.md, from the code's own tables."""
+"""The table in docs/operators.md, from the code's own tables and the suite's record."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 
-from onnx import defs
+from onnx import defs, load_from_string
 
 from shadercache.graph.definitions import DEFINITIONS
-from shadercache.planner.elements import ALL_TYPES, FLOATS, INTEGERS, NUMBERS
+from shadercache.planner.elements import FLOATS, INTEGERS
 from shadercache.planner.operators import OPERATORS
+from tests.conformance.suite import RECORD, cases
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
 
-_TYPE_NAMES = {FLOATS: "Floats", INTEGERS: "Integers", NUMBERS: "Floats and integers"}
-_TYPE_NAMES[ALL_TYPES] = "Floats, integers and bool"
+_SUPPORTED = "Supported"
+_FLOATS_ONLY = "Supported on floats, though ONNX also allows integers"
+_BY_BODY = "Supported through ONNX's function body, unless that needs ranks or a refused operator"
+_REFUSED = "Not supported"
 
 
-def _group(schema):
+def _lacks_integers(schema):
+    allowed = {name for first in schema.inputs[:1] for name in first.types}
+    return any(f"tensor({dtype})" in allowed for dtype in INTEGERS - OPERATORS[schema.name].types)
+
+
+def _group(schema, proven):
     if schema.name in OPERATORS:
-        types = OPERATORS[schema.name].types
-        return _TYPE_NAMES.get(types) or ", ".join(sorted(map(str, types))).capitalize()
+        if not _lacks_integers(schema):
+            return _SUPPORTED
+        assert OPERATORS[schema.name].types == FLOATS, f"no row describes {schema.name}"
+        return _FLOATS_ONLY
     if schema.name in DEFINITIONS or schema.name in ("Constant", "If"):
-        return "Written out as other operators"
-    if schema.has_function or schema.has_context_dependent_function:
-        return "Through ONNX's function body, if all that it uses is supported"
-    return "Not supported"
+        return _SUPPORTED
+    return _BY_BODY if schema.name in proven else _REFUSED
+
+
+def _proven():
+    """The operators of the cases that pass. To have a body is not enough: it may hold a Scan."""
+    recorded = set(RECORD.read_text(encoding="utf-8").split())
+    graphs = (load_from_string(case.model).graph for case in cases() if case.name in recorded)
+    return {node.op_type for graph in graphs for node in graph.node}
 
 
 def current_page():
-    groups = defaultdict(list)
+    groups, proven = {_SUPPORTED: [], _FLOATS_ONLY: [], _BY_BODY: [], _REFUSED: []}, _proven()
     for schema in defs.get_all_schemas():
         if not schema.domain:
-            groups[_group(schema)].append(schema.name)
-    rows = [f"| {group} | {', '.join(sorted(groups[group]))} |" for group in sorted(groups)]
-    rows.sort(key=lambda row: row.startswith("| Not supported"))
-    table = "\n".join(["| First input, or way | Operators |", "|---|---|", *rows])
+            groups[_group(schema, proven)].append(schema.name)
+    rows = [f"| {group} | {', '.join(sorted(names))} |" for group, names in groups.items()]
+    table = "\n".join(["| Status | Operators |", "|---|---|", *rows])
     page = PAGE.read_text(encoding="utf-8")
     return re.sub(r"(?s)(<!-- generated -->\n).*(<!-- end -->)", rf"\1{table}\n\2", page)
