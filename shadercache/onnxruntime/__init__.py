@@ -50,8 +50,6 @@ def install() -> None:
     keep_if_imported()
     sys.modules["onnxruntime"], sys.modules["onnxruntime.capi"] = sys.modules[__name__], capi
     sys.modules.update({f"onnxruntime.capi.{name}": capi for name in capi.MODULES})
-    if stand_ins.LAST_FINDER not in sys.meta_path:
-        sys.meta_path.append(stand_ins.LAST_FINDER)
 
 
 def __getattr__(name: str) -> NoReturn:

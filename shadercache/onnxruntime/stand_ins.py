@@ -6,17 +6,6 @@ from typing import NoReturn
 from shadercache.errors import UnsupportedModelError
 
 
-class _LastFinder:
-    """Is asked for a module only when no other finder has it."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name.startswith(("onnxruntime.", "shadercache.onnxruntime.")):
-            raise ModuleNotFoundError(absence(name.partition("onnxruntime.")[2]))
-
-
-LAST_FINDER = _LastFinder()
-
-
 def absence(name: str) -> str:
     return f"this is shadercache's stand-in for ONNX Runtime, which has no {name!r}"
 

@@ -1,5 +1,6 @@
 """`install` changes a process for good, so each test has its own."""
 
+import importlib.util
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -88,15 +89,10 @@ def _use_capi(path, real_first, damaged):
             with pytest.raises(kind) as caught:
                 InferenceSession(file, backend=backend, workers=0)
             assert not isinstance(caught.value, other)
-    for statement in (
-        "import onnxruntime.quantization",
-        "import onnxruntime.capi.training",
-        "from onnxruntime import OrtDevice",
-        "from onnxruntime.capi._pybind_state import OrtDevice",
-        "import onnxruntime; onnxruntime.capi._pybind_state.OrtDevice",
-    ):
-        with pytest.raises((ImportError, AttributeError), match="shadercache's stand-in"):
-            exec(statement)
+    for name in ("onnxruntime", "onnxruntime.capi._pybind_state"):
+        with pytest.raises(AttributeError, match="shadercache's stand-in"):
+            import_module(name).OrtDevice  # noqa: B018
+    assert importlib.util.find_spec("onnxruntime.training") is None
     return hasattr(state, "OrtDevice")
 
 
