@@ -1,6 +1,7 @@
 """`verify`."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +29,7 @@ from shadercache.runtime.verifying.witnesses import run_on_cpu, witness_for
 
 # The CPU rounds a half or a quantised value after every node, and a GPU only where it must.
 _FLOAT_TOLERANCE, _HALF_TOLERANCE, _QUANTISED_TOLERANCE = 1e-3, 1e-2, 1e-1
-_QUANTISING = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul")
+_QUANTISING = re.compile("Quantize|QLinear")  # but not DequantizeLinear, which rounds nothing
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
 
@@ -90,7 +91,8 @@ def verify(
     source = seeded_inputs if inputs is None else inputs
     given = source(graph.inputs) if callable(source) else source
     arrays = checked_inputs(given, graph.inputs, graph.fixed_inputs)
-    quantised = any(node.op in _QUANTISING for node in graph.nodes) or _has_stored_integers(model)
+    rounds = any(_QUANTISING.search(node.op) for node in graph.nodes)
+    quantised = rounds or _has_stored_integers(model)
     tolerance = _default_tolerance(graph, quantised) if tolerance is None else tolerance
     judge = partial(compare, tolerance=tolerance, quantised=quantised)
 
