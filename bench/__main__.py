@@ -7,6 +7,7 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -58,6 +59,8 @@ def main() -> int:
 
 def _comparisons(lab: Lab, options: argparse.Namespace, backend: str) -> Sequence[Comparison]:
     models = options.models or [MODELS[name] for name in _DEFAULT_MODELS]
+    if shape := options.shape:
+        models = [replace(model, timed=((shape,),), shapes=(shape,)) for model in models]
     parts = {
         "speed": speed(lab, models, backend),
         "compiles": compiles(lab, models),
@@ -86,6 +89,11 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         choices=_PARTS,
         help=f"may be repeated (default: all or, with a MODEL, {', '.join(_MODEL_PARTS)})",
+    )
+    parser.add_argument(
+        "--shape",
+        type=lambda sizes: tuple(map(_positive, sizes.split(","))),
+        help="the only shape to give a model's first input, such as 1,16000",
     )
     parser.add_argument(
         "--sweep",

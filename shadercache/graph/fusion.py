@@ -130,6 +130,8 @@ class _Fuser:
 
         weights_name = first.inputs[1]
         if scale is not None:
+            if not np.isfinite(scale).all():  # infinite terms of both signs would sum to NaN
+                return None
             if first.op == "Conv":
                 factors = scale
             else:

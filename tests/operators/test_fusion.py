@@ -28,6 +28,12 @@ def test_a_product_absorbs_its_bias_and_activation_unless_fusion_is_off(fusion):
     assert any(name.startswith("arithmetic") for name in names) == (fusion == "unfused")
 
 
+def test_an_infinite_factor_stays_out_of_the_weights(backend):
+    weights = np.array([[1, 3], [-2, -1]], np.float32)
+    product = op.MatMul(Input(np.ones((3, 2), np.float32)), weights)
+    assert_matches(backend, op.Mul(product, np.float32(math.inf)))
+
+
 def launches_of(result):
     with sc.load(typed_model(result), workers=0) as model:
         return len(model.profile(build(result)[1]).kernels)
