@@ -48,16 +48,18 @@ def _with_packed_weights(
     taken.update(name for node in graph.nodes for name in node.outputs)
     packers, nodes = {}, []
     for node in graph.nodes:
-        pack, name = OPERATORS[node.op].pack, node.input(1)
-        weights = None if node.outputs[0] in on_host else constants.get(name)
-        packing = pack(node, weights.shape) if pack and weights is not None else None
-        if weights is None or packing is None:
-            nodes.append(node)
-            continue
-        # Nodes that read one constant in the same way share its packed form.
-        name = f"{name} for {node.op} in {node.attributes.get('group', 1)} groups"
-        while name in taken:
-            name += "'"
-        constants[name], packers[name] = weights, packing.arrange
-        nodes.append(replace(packing.node, inputs=(node.inputs[0], name, *node.inputs[2:])))
+        nodes.append(node)
+        for position, pack in OPERATORS[node.op].pack.items():
+            name = node.input(position)
+            weights = None if node.outputs[0] in on_host else constants.get(name)
+            if weights is None or not (packing := pack(nodes[-1], weights.shape)):
+                continue
+            # Nodes that read one constant in the same way share its packed form.
+            name = f"{name} for {node.op} in {node.attributes.get('group', 1)} groups"
+            while name in taken:
+                name += "'"
+            constants[name], packers[name] = weights, packing.arrange
+            inputs = list(packing.node.inputs)
+            inputs[position] = name
+            nodes[-1] = replace(packing.node, inputs=tuple(inputs))
     return drop_unused(replace(graph, nodes=tuple(nodes), constants=constants)), packers

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shadercache.graph.model import Array, Node, Origin, TensorInfo
 from shadercache.graph.origins import origins_of
+from shadercache.planner.operators.registry import PACKED_FROM
 from shadercache.planner.plan import Plan, Planner
 from shadercache.planner.tape import Border, Place
 from shadercache.planner.values import Values
@@ -56,10 +57,11 @@ class WatchedPlanner(Planner):
         if isinstance(node, Border):
             tensor = self._described([node.name])
             return LaunchNote((Origin(*node),), program, tensor, tensor, bytes_added)
-        inputs, outputs = self._described(node.inputs), self._described(node.outputs)
-        if shape := node.attributes.get("packed_from"):
-            inputs = (inputs[0], TensorInfo(inputs[1].name, inputs[1].dtype, shape), *inputs[2:])
-        return LaunchNote(origins_of(node), program, inputs, outputs, bytes_added)
+        inputs, outputs = list(self._described(node.inputs)), self._described(node.outputs)
+        for position, attribute in PACKED_FROM.items():
+            if shape := node.attributes.get(attribute):
+                inputs[position] = TensorInfo(inputs[position].name, inputs[position].dtype, shape)
+        return LaunchNote(origins_of(node), program, tuple(inputs), outputs, bytes_added)
 
     def _described(self, names: Iterable[str]) -> tuple[TensorInfo, ...]:
         tensors, host = self._values.tensors, self._values.host

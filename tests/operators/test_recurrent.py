@@ -1,8 +1,10 @@
 """Recurrent layers."""
 
+import numpy as np
 import pytest
 
-from tests.operators.building import call
+import shadercache as sc
+from tests.operators.building import Input, call, op, typed_model
 from tests.operators.comparing import assert_matches
 from tests.operators.drawing import drawn
 
@@ -37,3 +39,14 @@ def test_a_layer_matches_with_any_of_its_optional_inputs(backend, name, draw):
         **options,
     )
     assert_matches(backend, *results)
+
+
+@pytest.mark.parametrize("weights", [(2, 8, 3), (1, 8, 4), (1, 12, 3), (1, 7, 3), (8, 3)])
+def test_weights_of_the_wrong_shape_are_refused(backend, weights):
+    x, weights, recurrence = (np.ones(shape, "f") for shape in ((2, 1, 3), weights, (1, 8, 2)))
+    model = typed_model(op.LSTM(Input(x), weights, recurrence, hidden_size=2))
+    with (
+        sc.load(model, backend=backend, workers=0) as loaded,
+        pytest.raises(sc.ShaderCacheError, match="its weights have the shapes"),
+    ):
+        loaded.run(x)

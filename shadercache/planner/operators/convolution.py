@@ -71,7 +71,7 @@ class _Pass(NamedTuple):
     window: Window
 
 
-@operator("Conv", _programs, pack=_pack)
+@operator("Conv", _programs, pack={1: _pack})
 def conv(
     x: Tensor,
     weights: Tensor,
@@ -100,7 +100,7 @@ def conv(
     return with_residual(shape, residual, activation, compute)
 
 
-@operator("ConvTranspose", _programs, pack=_pack)
+@operator("ConvTranspose", _programs, pack={1: _pack})
 def conv_transpose(
     x: Tensor,
     weights: Tensor,

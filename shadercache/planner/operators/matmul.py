@@ -44,7 +44,7 @@ def _pack(node: Node, shape: Shape) -> Packing | None:
     return Packing(replace(node, attributes={**node.attributes, "packed_from": shape}), panels)
 
 
-@operator("MatMul", product_programs, pack=_pack)
+@operator("MatMul", product_programs, pack={1: _pack})
 def matmul(
     a: Tensor,
     b: Tensor,

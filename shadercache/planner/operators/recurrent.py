@@ -1,15 +1,19 @@
-"""Recurrent layers. A plan has launches for every time step."""
+"""Recurrent layers. A plan has launches for every time step.
+
+Weights and sums have their gates on a leading axis, so each gate's share is an aligned view.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shadercache.graph.activations import Activation
-from shadercache.graph.model import DType
-from shadercache.graph.views import split
+from shadercache.graph.limits import LARGEST_PIECE
+from shadercache.graph.model import Array, DType, Node
 from shadercache.planner.elements import FLOAT
 from shadercache.planner.launches.elementwise import (
     add,
@@ -23,19 +27,29 @@ from shadercache.planner.launches.elementwise import (
     sub,
     where,
 )
+from shadercache.planner.launches.matrix import PANEL, Weights, panels
 from shadercache.planner.launches.reduce import reduce
 from shadercache.planner.operators.matmul import matmul
 from shadercache.planner.operators.movement import concat
-from shadercache.planner.operators.registry import REGISTERED, Unsupported, Use, operator
+from shadercache.planner.operators.registry import (
+    PACKED_FROM,
+    REGISTERED,
+    Packing,
+    Unsupported,
+    Use,
+    operator,
+)
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import CAST, SELECTION
 from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.programs.kernels.windows import MATRIX
+from shadercache.uniforms.strides import Shape, round_up
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Tensor], Tensor]
 
+_GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _DEFAULTS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 # The activations that a layer may name, and the constants that each takes from its lists.
 _FUNCTIONS: dict[str, tuple[str, ...]] = {
@@ -48,61 +62,61 @@ _BYTE = np.dtype("uint8")
 _ABOVE_ZERO = Activation("Clip", 1e-30, math.inf)
 
 
-class _Weights(NamedTuple):
+class _Side(NamedTuple):
     """What one direction of a layer needs at each step."""
 
     recurrence: Tensor
+    """In panels."""
     bias: Tensor | None
     peepholes: Tensor | None
     functions: Sequence[Function]
     clip: Function
 
+    def recall(self, h: Tensor, gates: slice = slice(None)) -> Tensor:
+        """The state's share of these gates."""
+        recurrence, bias = self.recurrence[gates,], self.bias and self.bias[gates,]
+        size = h.shape[-1]
+        return matmul(h, recurrence, bias, packed_from=(recurrence.shape[0], size, size))
 
-Cell = Callable[[_Weights, Tensor, Sequence[Tensor]], list[Tensor]]
+
+Cell = Callable[[_Side, Tensor, Sequence[Tensor]], list[Tensor]]
 """From the input's share of the gates, and the states, to new states. The first is the output."""
 
 
-def _parts(x: Tensor, count: int) -> list[Tensor]:
-    return split(x, axis=-1, outputs=count)
-
-
-def _dense(x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-    return add(matmul(x, weights), bias) if bias else matmul(x, weights)
-
-
-def _plain_cell(w: _Weights, given: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
-    return [w.functions[0](w.clip(add(given, _dense(states[0], w.recurrence, w.bias))))]
+def _plain_cell(w: _Side, given: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
+    return _rows(w.functions[0](w.clip(add(given, w.recall(states[0])))))
 
 
 def _gated_cell(
-    linear_before_reset: bool, w: _Weights, given: Tensor, states: Sequence[Tensor]
+    linear_before_reset: bool, w: _Side, given: Tensor, states: Sequence[Tensor]
 ) -> list[Tensor]:
-    (h,), (f, g), size = states, w.functions, states[0].shape[-1]
-    gates, rest = (slice(None), slice(2 * size)), (slice(None), slice(2 * size, None))
-    remembered = _dense(h, w.recurrence, w.bias)
-    update, reset = _parts(f(w.clip(add(given[gates], remembered[gates]))), 2)
+    (h,), (f, g) = states, w.functions
+    recalled = w.recall(h, slice(3 if linear_before_reset else 2))
+    update, reset = _rows(f(w.clip(add(given[:2,], recalled[:2,]))))
     if linear_before_reset:
-        memory = mul(reset, remembered[rest])
+        memory = mul(reset, _row(recalled, 2))
     else:
-        memory = _dense(mul(reset, h), w.recurrence[rest], w.bias and w.bias[rest[1:]])
-    candidate = g(w.clip(add(given[rest], memory)))
+        memory = _row(w.recall(mul(reset, h), slice(2, 3)), 0)
+    candidate = g(w.clip(add(_row(given, 2), memory)))
     return [add(candidate, mul(update, sub(h, candidate)))]
 
 
 def _memory_cell(
-    input_forget: bool, quantised: bool, w: _Weights, given: Tensor, states: Sequence[Tensor]
+    input_forget: bool, quantised: bool, w: _Side, given: Tensor, states: Sequence[Tensor]
 ) -> list[Tensor]:
     (h, cell), (f, g, squash) = states, w.functions
-    h = _in_256_levels(h) if quantised else h
-    *sums, candidate = _parts(add(given, _dense(h, w.recurrence, w.bias)), 4)
+    sums = add(given, w.recall(_in_256_levels(h) if quantised else h))
+    # With no peepholes the gates do not depend on the cell, so one launch opens all three.
+    gates = sums if w.peepholes else f(w.clip(sums[:3,]))
 
     def gate(index: int, cell: Tensor) -> Tensor:
-        peep = w.peepholes and mul(_parts(w.peepholes, 3)[index], cell)
-        return f(w.clip(add(sums[index], peep) if peep else sums[index]))
+        if not w.peepholes:
+            return _row(gates, index)
+        return f(w.clip(add(_row(gates, index), mul(_row(w.peepholes, index), cell))))
 
     admit = gate(0, cell)
     keep = sub(1, admit) if input_forget else gate(2, cell)
-    cell = add(mul(keep, cell), mul(admit, g(w.clip(candidate))))
+    cell = add(mul(keep, cell), mul(admit, g(w.clip(_row(sums, 3)))))
     return [mul(gate(1, cell), squash(cell)), cell]
 
 
@@ -122,6 +136,27 @@ def _programs(use: Use) -> Iterator[Program]:
     yield from (*MATRIX, *programs_for(FLOAT, "Add", *names, *masking))
     if use.node.attributes.get("quantised_state"):
         yield from (*REDUCE, *SELECTION, *CAST, *programs_for(FLOAT, "Min", "Max"))
+
+
+def _by_gate(weights: Weights, gates: int) -> Weights:
+    """From (directions, gates * size, depth) to (directions, gates, depth, size)."""
+    directions, rows, depth = weights.shape
+    return weights.reshape((directions, gates, rows // gates, depth)).transpose((0, 1, 3, 2))
+
+
+def _pack(position: int, node: Node, shape: Shape) -> Packing | None:
+    gates = _GATES[node.op]
+    if len(shape) != 3 or 0 in shape or shape[1] % gates:
+        return None
+    directions, rows, depth = shape
+    if directions * round_up(rows, gates * PANEL) * round_up(depth, 4) > LARGEST_PIECE:
+        return None
+
+    def arrange(weights: Array) -> Array:
+        return panels(_by_gate(weights, gates))
+
+    attributes = {**node.attributes, PACKED_FROM[position]: shape}
+    return Packing(replace(node, attributes=attributes), arrange)
 
 
 def _layer(
@@ -145,6 +180,8 @@ def _layer(
     layout: Literal[0, 1] = 0,
     linear_before_reset: int = 0,
     quantised_state: int = 0,
+    packed_from: Shape | None = None,
+    recurrence_packed_from: Shape | None = None,
 ) -> list[Tensor]:
     cells: dict[str, Cell] = {
         "RNN": _plain_cell,
@@ -155,10 +192,25 @@ def _layer(
     names = activations or _DEFAULTS[op] * len(backwards)
     functions = _functions(names, activation_alpha, activation_beta)
     per_direction = len(_DEFAULTS[op])
-    if len(functions) < per_direction * len(backwards) or weights.shape[0] != len(backwards):
-        raise ValueError(f"its weights or activations do not suit the direction {direction!r}")
+    if len(functions) < per_direction * len(backwards):
+        raise ValueError(f"its activations do not suit the direction {direction!r}")
     x = x.move_axis(layout, 0)
-    (steps, batch, _), size = x.shape, recurrence.shape[-1]
+    shapes = (packed_from or weights.shape, recurrence_packed_from or recurrence.shape)
+    (steps, batch, width), size, gates = x.shape, shapes[1][-1], _GATES[op]
+    if shapes != (wanted := tuple((len(backwards), gates * size, n) for n in (width, size))):
+        raise ValueError(
+            f"its weights have the shapes {shapes}, where its input and the direction "
+            f"{direction!r} need {wanted}"
+        )
+    if not packed_from:
+        weights = _by_gate(weights, gates)
+    if not recurrence_packed_from:
+        recurrence = panels(_by_gate(recurrence, gates))
+        # Panels are read far faster in their own order, which repays a copy from the second step.
+        recurrence = recurrence.dense() if steps > 1 else recurrence
+    x = x.reshape((steps * batch, width)).in_rows()
+    biases = biases and biases.reshape((len(backwards), 2, gates, size)).in_rows()
+    peepholes = peepholes and peepholes.reshape((len(backwards), 3, size)).in_rows()
     zeros = scalar(x, 0).broadcast((len(backwards), batch, size))
     given_states = (initial_h, initial_c)[: 2 if op == "LSTM" else 1]
     initial = [state.move_axis(layout, 0) if state else zeros for state in given_states]
@@ -166,15 +218,17 @@ def _layer(
 
     y, finals = x.new((steps, len(backwards), batch, size)), []
     for side, is_backwards in enumerate(backwards):
-        input_bias, bias = _parts(_row(biases, side), 2) if biases else (None, None)
-        w = _Weights(
-            _row(recurrence, side).transpose((1, 0)).dense(),
+        input_bias, bias = _rows(_row(biases, side)) if biases else (None, None)
+        w = _Side(
+            _row(recurrence, side),
             bias,
             peepholes and _row(peepholes, side),
             functions[side * per_direction : (side + 1) * per_direction],
             partial(_clipped, limit=clip),
         )
-        given = _dense(x, _row(weights, side).transpose((1, 0)), input_bias)
+        former = packed_from and (gates, width, size)
+        given = matmul(x, _row(weights, side), input_bias, packed_from=former)
+        given = given.reshape((gates, steps, batch, size)).move_axis(1, 0)
         states = [_row(state, side) for state in initial]
         for done, time in enumerate(range(steps)[:: -1 if is_backwards else 1], 1):
             before = len(x.tape.launches)
@@ -197,6 +251,10 @@ def _row(x: Tensor, index: int) -> Tensor:
     return x.narrow(0, index, index + 1).reshape(x.shape[1:])
 
 
+def _rows(x: Tensor) -> list[Tensor]:
+    return [_row(x, index) for index in range(x.shape[0])]
+
+
 def _clipped(x: Tensor, limit: float | None) -> Tensor:
     return x if limit is None else apply("", x, activation=Activation("Clip", -limit, limit))
 
@@ -215,5 +273,6 @@ def _results(use: Use) -> list[DType]:
     return [use.dtypes[0]] * (3 if use.node.op == "LSTM" else 2)
 
 
+_PACKERS = {position: partial(_pack, position) for position in (1, 2)}
 for _op in _DEFAULTS:
-    operator(_op, _programs, one_type=False, results=_results)(partial(_layer, _op))
+    operator(_op, _programs, one_type=False, results=_results, pack=_PACKERS)(partial(_layer, _op))

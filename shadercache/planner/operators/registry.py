@@ -41,10 +41,17 @@ class Use(NamedTuple):
 
 
 class Packing(NamedTuple):
-    """A node that reads its second input, a constant, after `arrange` has laid it out."""
+    """A node that reads one of its inputs, a constant, after `arrange` has laid it out."""
 
     node: Node
     arrange: Callable[[Array], Array]
+
+
+Packer = Callable[[Node, tuple[int, ...]], Packing | None]
+"""From a node and the shape of its constant. None leaves the constant as it is."""
+
+PACKED_FROM = {1: "packed_from", 2: "recurrence_packed_from"}
+"""By the position of a packed input, the attribute that keeps its former shape."""
 
 
 @dataclass(eq=False)
@@ -57,7 +64,8 @@ class Operator:
     one_type: bool
     """Whether the other tensors must hold the same."""
     results: Callable[[Use], Sequence[DType]]
-    pack: Callable[[Node, tuple[int, ...]], Packing | None] | None
+    pack: Mapping[int, Packer]
+    """By the position of the input."""
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -136,11 +144,11 @@ def operator(
     types: frozenset[DType] = FLOATS,
     one_type: bool = True,
     results: Callable[[Use], Sequence[DType]] = lambda use: use.dtypes[:1],
-    pack: Callable[[Node, tuple[int, ...]], Packing | None] | None = None,
+    pack: Mapping[int, Packer] | None = None,
 ) -> Callable[[Lowering], Lowering]:
     def register(lower: Lowering) -> Lowering:
         choose = programs if callable(programs) else lambda _: programs
-        REGISTERED[name] = Operator(lower, choose, types, one_type, results, pack)
+        REGISTERED[name] = Operator(lower, choose, types, one_type, results, pack or {})
         return lower
 
     return register
