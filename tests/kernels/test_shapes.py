@@ -1,5 +1,6 @@
 """Sizes on either side of each class's vectors, tiles and teams."""
 
+import numpy as np
 import pytest
 
 from tests.operators.building import op
@@ -69,6 +70,30 @@ def test_a_transposed_convolution_places_its_patches(backend, draw):
     x = draw.tensor([draw.integer(1, 2), channels, *draw.integers(rank, 1, 6)])
     weights, bias = draw.operand([channels, filters, *taps]), draw.operand([filters])
     assert_matches(backend, op.Relu(op.ConvTranspose(x, weights, bias, **window)))
+
+
+@drawn
+def test_a_transposed_convolution_adds_up_patches_that_overlap_by_whole_strides(backend, draw):
+    rank, group, filters = draw.choice(1, 2, 3), draw.choice(1, 1, 3), draw.integer(1, 4)
+    strides = draw.integers(rank, 1, (20, 4, 2)[rank - 1])
+    taps = [stride * draw.integer(1, 4) for stride in strides]
+    window = {
+        "strides": strides,
+        "pads": [draw.integer(0, (n - 1) // 2) for n in taps * 2],
+        "output_padding": [draw.integer(0, stride - 1) for stride in strides],
+    }
+    channels = group * draw.choice(5, 1, 8, 18)
+    x = draw.tensor([draw.integer(1, 2), channels, *draw.integers(rank, 1, 7)])
+    weights, bias = draw.operand([channels, filters, *taps]), draw.operand([group * filters])
+    assert_matches(backend, op.Relu(op.ConvTranspose(x, weights, bias, group=group, **window)))
+
+
+@drawn
+def test_a_transposed_convolution_keeps_a_nan_or_an_infinity_to_its_own_patch(backend, draw):
+    stride, x = draw.integer(2, 8), draw.array([1, 3, 12])
+    x[0, 1, draw.integer(0, 11)] = draw.choice(np.nan, np.inf)
+    weights = draw.array([3, draw.integer(1, 4), 2 * stride + draw.choice(0, 1, -1)])
+    assert_matches(backend, op.ConvTranspose(draw.computed(x), weights, strides=[stride]))
 
 
 @drawn

@@ -22,7 +22,7 @@ from shadercache.planner.launches.window import (
     per_axis,
     slide,
 )
-from shadercache.planner.operators.matmul import matmul, product_programs, with_residual
+from shadercache.planner.operators.matmul import product_programs, with_residual
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
@@ -30,7 +30,9 @@ from shadercache.programs.kernels.windows import DEPTHWISE, MATRIX
 from shadercache.uniforms.strides import Shape, ceil_div
 
 _FEW_FILTERS = 4
-"""Up to here, a launch for each tap would leave most columns of every tile empty."""
+"""Up to here, a launch for each phase would leave most columns of every tile empty."""
+_FEW_IN_A_GROUP = 2
+"""A group's sums are short, so that putting the phases in order soon costs more than it saves."""
 
 
 def _filter_panels(weights: Weights, group: int, transposed: bool) -> Weights:
@@ -125,7 +127,7 @@ def conv_transpose(
     dilations = per_axis(dilations, rank, 1, "dilations")
     output_padding = per_axis(output_padding, rank, 0, "output paddings")
     pads = per_axis(pads if auto_pad == "NOTSET" else None, 2 * rank, 0, "pads")
-    size, phases = [], []
+    size, starts = [], []
     for axis, extent in enumerate(x.shape[2:]):
         stride, dilation = strides[axis], dilations[axis]
         full = stride * (extent - 1) + (taps[axis] - 1) * dilation + 1 + output_padding[axis]
@@ -136,15 +138,17 @@ def conv_transpose(
         if count < 1 or extent < 1:
             raise ValueError(f"an input of {x.shape[2:]} leaves it no output")
         size.append(count)
-        phases.append(list(_phases(count, taps[axis], stride, dilation, before)))
+        starts.append(before)
     shape = (x.shape[0], filters * group, *size)
     weights = weights if packed_from else _filter_panels(weights, group, transposed=True)
-    patches = [extent * n for extent, n in zip(x.shape[2:], taps, strict=True)]
-    abut = list(strides) == taps and size == patches and set(dilations) == {1}
-    if abut and group == 1 and filters <= _FEW_FILTERS and not (residual or any(output_padding)):
-        return _spread(x, weights.narrow(-1, 0, filters), bias, activation).reshape(shape)
+    few = filters <= (_FEW_FILTERS if group == 1 else _FEW_IN_A_GROUP)
+    # Filling out a kernel with zeros would carry a NaN to outputs that do not depend on it.
+    even = set(dilations) == {1} and not any(n % s for n, s in zip(taps, strides, strict=True))
+    if few and even and max(strides) > 1 and not residual:
+        weights = weights.narrow(-2, 0, channels // group).narrow(-1, 0, filters)
+        return _spread(x, weights, bias, shape, strides, starts, activation)
     passes = []
-    for combination in product(*phases):
+    for combination in product(*map(_phases, size, taps, strides, dilations, starts)):
         outputs, used, *window = zip(*combination, strict=True)
         passes.append(_Pass(outputs, used, Window(*window)))
     compute = partial(_convolve, x, weights, bias, shape, passes)
@@ -171,19 +175,49 @@ def _phases(
             yield filled, slice(1), 1, 0, 0, -1
 
 
-def _spread(x: Tensor, weights: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
-    """Each input gives a patch of outputs all its own, so one product has a column for each.
+def _spread(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None,
+    shape: Shape,
+    strides: Shape,
+    starts: Sequence[int],
+    activation: Activation,
+) -> Tensor:
+    """One ordinary convolution, with a column for each filter at each phase of the strides.
 
-    The result is (images, filters, height, patch height, width, patch width), or the like.
+    Its rows are blocks of outputs, one stride long. Laid side by side, they are cut to `shape`
+    from `starts`, where the padding ends.
     """
-    _, _, *taps, _, filters = weights.shape
-    images, channels, *size = x.shape
-    columns, rank = math.prod(taps) * filters, len(taps)
-    matrix = weights.narrow(-2, 0, channels).move_axis(-2, 0).reshape((channels, columns))
-    bias = bias and bias.broadcast((*taps, filters)).reshape((columns,)).in_rows()
-    y = matmul(x.move_axis(1, -1), matrix, bias, activation=activation)
-    pairs = [axis + shift for axis in range(1, rank + 1) for shift in (0, rank)]
-    return y.reshape((images, *size, *taps, filters)).transpose((0, 2 * rank + 1, *pairs))
+    groups, _, *kernel, channels, filters = weights.shape
+    rank, columns = len(kernel), filters * math.prod(strides)
+    taps, first_taps, blocks, kept = [], [], [], []
+    for length, stride, start, count in zip(kernel, strides, starts, shape[2:], strict=True):
+        skipped, lead = divmod(start, stride)
+        taps.append(length // stride)
+        first_taps.append(skipped + 1 - taps[-1])
+        blocks.append(ceil_div(lead + count, stride))
+        kept.append(slice(lead, lead + count))
+
+    split = weights.reshape((groups, *_interleaved(taps, strides), channels, filters))
+    tap_axes, phase_axes = range(1, 2 * rank, 2), range(2, 2 * rank + 1, 2)
+    split = split.transpose((0, *tap_axes, 2 * rank + 1, 2 * rank + 2, *phase_axes))
+    # The later an input, the earlier the part of its kernel that falls on a block.
+    flipped = split[(slice(None), *[slice(None, None, -1)] * rank)]
+    weights = panels(flipped.reshape((groups, *taps, channels, columns)), rank)
+    bias = bias and bias.reshape((shape[1], 1)).broadcast((shape[1], math.prod(strides)))
+    window = Window(tuple(taps), (1,) * rank, (1,) * rank, tuple(first_taps))
+    folded = (shape[0], groups * columns, *blocks)
+    y = _convolve(x, weights, bias, folded, [_Pass((), (), window)], None, activation)
+
+    y = y.reshape((*shape[:2], *strides, *blocks))
+    y = y.transpose((0, 1, *_interleaved(range(2 + rank, y.ndim), range(2, 2 + rank))))
+    size = [count * stride for count, stride in zip(blocks, strides, strict=True)]
+    return y.reshape((*shape[:2], *size))[(slice(None), slice(None), *kept)]
+
+
+def _interleaved(first: Iterable[int], second: Iterable[int]) -> list[int]:
+    return [n for pair in zip(first, second, strict=True) for n in pair]
 
 
 def _check(x: Tensor, channels: int, taps: list[int], stated: Sequence[int] | None) -> None:
