@@ -1,6 +1,7 @@
 """From an ONNX file's content to a graph."""
 
 import hashlib
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 
 def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
+    # A large file takes as long to hash as protobuf does to import, and hashing frees the GIL.
+    digest = hashlib.sha256()
+    hashing = threading.Thread(target=digest.update, args=[content], daemon=True)
+    hashing.start()
     rest, lifted = lift_weights(content)
     message = parse_model(rest)
     if message is None:
@@ -35,7 +40,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     outputs = tuple(map(_output_info, graph.output))
     input_names = {value.name for value in inputs}
 
-    digest = hashlib.sha256(content)
+    hashing.join()
     tensors = TensorReader(path, digest.update)
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
