@@ -1,6 +1,5 @@
 """One small device interface, with wgpu and moderngl behind it."""
 
-from shadercache.backends.device_thread import in_background
 from shadercache.backends.driver_folder import (
     DriverFiles,
     DriverFolder,
@@ -25,7 +24,6 @@ __all__ = [
     "backends_for",
     "devices",
     "driver_folder",
-    "in_background",
     "is_capturable",
     "open_backend",
     "shares_files",

@@ -10,7 +10,6 @@ from typing import Any
 import moderngl
 
 from shadercache.backends import egl, gl_functions
-from shadercache.backends.device_thread import DeviceThread
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import (
     LARGEST_BINDING,
@@ -24,6 +23,7 @@ from shadercache.backends.interface import (
 from shadercache.backends.source import source_for
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
+from shadercache.threads import DeviceThread
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
 

@@ -7,13 +7,14 @@ import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from shadercache.backends import Backend, backends_for, driver_folder, in_background, open_backend
+from shadercache.backends import Backend, backends_for, driver_folder, open_backend
 from shadercache.backends.selection import import_likeliest
 from shadercache.cache import OpeningEntry, ProgramEntry, Store
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
 from shadercache.device import Shader
 from shadercache.forking import claim_drivers
+from shadercache.threads import in_background
 
 # Held while a driver's folder is in use, since its files are credited to whoever is building.
 folder_lock = threading.Lock()

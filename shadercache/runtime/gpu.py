@@ -7,12 +7,12 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shadercache.backends import in_background
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler import Request
 from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.runtime.settings import mention_software
+from shadercache.threads import in_background
 
 if TYPE_CHECKING:
     from shadercache.graph import ModelSource

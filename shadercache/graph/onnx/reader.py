@@ -1,7 +1,6 @@
 """From an ONNX file's content to a graph."""
 
 import hashlib
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from shadercache.graph.onnx.ordering import in_order
 from shadercache.graph.onnx.schema import parse_model
 from shadercache.graph.onnx.tensors import TensorReader, text
 from shadercache.graph.onnx.wire import lift_weights
+from shadercache.threads import in_background
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 
 def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     # A large file takes as long to hash as protobuf does to import, and hashing frees the GIL.
-    digest = hashlib.sha256()
-    hashing = threading.Thread(target=digest.update, args=[content], daemon=True)
-    hashing.start()
+    hashing = in_background(hashlib.sha256, content)
     rest, lifted = lift_weights(content)
     message = parse_model(rest)
     if message is None:
@@ -40,7 +38,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     outputs = tuple(map(_output_info, graph.output))
     input_names = {value.name for value in inputs}
 
-    hashing.join()
+    digest = hashing.result()
     tensors = TensorReader(path, digest.update)
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
