@@ -54,22 +54,22 @@ if TYPE_CHECKING:
     from shadercache.compiler import CompileReport
     from shadercache.device import Device
     from shadercache.planner.explaining import Explanation
-    from shadercache.runtime.cache import Cache
     from shadercache.runtime.device_array import DeviceArray
-    from shadercache.runtime.diagnosis import doctor
     from shadercache.runtime.engine import Outputs
     from shadercache.runtime.kernel import Kernel
+    from shadercache.runtime.load_task import Progress
     from shadercache.runtime.loaded_kernel import LoadedKernel
     from shadercache.runtime.loading import load
     from shadercache.runtime.model import Model
-    from shadercache.runtime.opening import Progress
     from shadercache.runtime.precompiling import precompile
     from shadercache.runtime.profiling.records import KernelProfile, Profile
-    from shadercache.runtime.verifying.verdict import Verification, verify
+    from shadercache.tools.cache import Cache
+    from shadercache.tools.doctor import doctor
+    from shadercache.tools.verify.verdict import Verification, verify
 else:
     # Imported on first use, so that `import shadercache` is instant.
     _HOMES = {
-        "Cache": "runtime.cache",
+        "Cache": "tools.cache",
         "CompileReport": "compiler",
         "Device": "device",
         "DeviceArray": "runtime.device_array",
@@ -80,13 +80,13 @@ else:
         "Model": "runtime.model",
         "Outputs": "runtime.engine",
         "Profile": "runtime.profiling.records",
-        "Progress": "runtime.opening",
-        "Verification": "runtime.verifying.verdict",
+        "Progress": "runtime.load_task",
+        "Verification": "tools.verify.verdict",
         "devices": "backends",
-        "doctor": "runtime.diagnosis",
+        "doctor": "tools.doctor",
         "load": "runtime.loading",
         "precompile": "runtime.precompiling",
-        "verify": "runtime.verifying.verdict",
+        "verify": "tools.verify.verdict",
     }
 
     def __getattr__(name):

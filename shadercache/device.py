@@ -1,13 +1,13 @@
-"""Plain records that the layers share: a device, its limits, a shader and a launch."""
+"""Plain records that the layers share: a device, its target, a shader and a launch."""
 
 import os
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
 from shadercache.errors import DeviceError
 
 BackendChoice = Literal["auto", "wgpu", "moderngl"]
-DeviceClass = Literal["software", "hardware"]
+KernelClass = Literal["software", "hardware"]
 BufferT = TypeVar("BufferT")
 
 
@@ -19,21 +19,6 @@ class Device:
     name: str
     driver: str
     software: bool
-
-
-def class_of(device: Device) -> DeviceClass:
-    """Which kernels the device runs. Either class is correct anywhere, and may be forced."""
-    match os.environ.get("SHADERCACHE_KERNELS"):
-        case None | "":
-            return "software" if device.software else "hardware"
-        case "software":
-            return "software"
-        case "hardware":
-            return "hardware"
-        case other:
-            raise DeviceError(
-                f'SHADERCACHE_KERNELS is {other!r}; set it to "software" or "hardware", or unset it'
-            )
 
 
 @dataclass(frozen=True)
@@ -55,6 +40,33 @@ class Identity:
 class Limits:
     binding_bytes: int
     workgroups_per_axis: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """What programs are chosen and planned for: a class of kernels, and a device's limits."""
+
+    kernel_class: KernelClass
+    limits: Limits
+
+    @classmethod
+    def of(cls, device: Device, limits: Limits) -> Self:
+        return cls(kernel_class_of(device), limits)
+
+
+def kernel_class_of(device: Device) -> KernelClass:
+    """Return the kernels that suit a device. Either class is right anywhere, and may be forced."""
+    match os.environ.get("SHADERCACHE_KERNELS"):
+        case None | "":
+            return "software" if device.software else "hardware"
+        case "software":
+            return "software"
+        case "hardware":
+            return "hardware"
+        case other:
+            raise DeviceError(
+                f'SHADERCACHE_KERNELS is {other!r}; set it to "software" or "hardware", or unset it'
+            )
 
 
 @dataclass(frozen=True)

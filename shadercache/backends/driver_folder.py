@@ -13,7 +13,7 @@ from pathlib import Path
 
 from shadercache.backends import mesa, nvidia
 from shadercache.device import Device
-from shadercache.scratch import Scratch
+from shadercache.system.scratch import Scratch
 
 DriverFiles = Mapping[str, bytes]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shadercache.backends import mesa
 from shadercache.backends.driver_folder import DriverFiles
-from shadercache.scratch import PREFIX
+from shadercache.system.scratch import PREFIX
 
 
 class HostFolder:

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.backends.host_memory import address_of, forget
-from shadercache.device import Device, Identity, Launch, Limits, Shader
+from shadercache.device import Device, Identity, Launch, Limits, Shader, Target
 from shadercache.errors import CompileError, DeviceError
-from shadercache.forking import claim_drivers, is_forked
+from shadercache.system.forking import claim_drivers, is_forked
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -68,6 +68,10 @@ class Backend(ABC):
         self._arena = self.allocate(_FIRST_ARENA_BYTES)
         # A round trip now spares the first inference the set-up that transfers do lazily.
         self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
+
+    @property
+    def target(self) -> Target:
+        return Target.of(self.device, self.limits)
 
     def build(self, shader: Shader, linked: bytes | None = None, source: str = "") -> float:
         """Turn a shader into machine code, unless that is done. Returns the seconds spent priming.

@@ -12,9 +12,12 @@ from shadercache.backends.interface import Adapter, Backend
 from shadercache.backends.machine import may_have_gpu
 from shadercache.device import Device
 from shadercache.errors import DeviceError
-from shadercache.forking import claim_drivers
+from shadercache.system.forking import claim_drivers
 
-_MODULES = {"wgpu": "shadercache.backends.webgpu", "moderngl": "shadercache.backends.opengl"}
+_MODULES = {
+    "wgpu": "shadercache.backends.wgpu.backend",
+    "moderngl": "shadercache.backends.gl.backend",
+}
 _BACKENDS = tuple(_MODULES)
 
 # (backend, software), best first. On a software driver, moderngl starts much the sooner.

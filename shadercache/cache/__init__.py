@@ -5,12 +5,12 @@ Every start imports this module, so listing and upkeep stay in their own.
 
 from shadercache.cache.entries import (
     Manifest,
-    OpeningEntry,
-    PresenceEntry,
+    ProbeEntry,
     ProgramEntry,
     ProgramRef,
     SearchEntry,
     SourceEntry,
+    StartupEntry,
     Totals,
 )
 from shadercache.cache.folder import CacheDir, resolve_folder
@@ -19,12 +19,12 @@ from shadercache.cache.store import Store
 __all__ = [
     "CacheDir",
     "Manifest",
-    "OpeningEntry",
-    "PresenceEntry",
+    "ProbeEntry",
     "ProgramEntry",
     "ProgramRef",
     "SearchEntry",
     "SourceEntry",
+    "StartupEntry",
     "Store",
     "Totals",
     "resolve_folder",

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from shadercache.cache.folder import DATABASE, DATABASE_FILES, Place, unusable
+from shadercache.cache.folder import DATABASE, DATABASE_FILES, StorePath, unusable
 from shadercache.errors import CacheError
-from shadercache.locks import Lock
+from shadercache.system.locks import Lock
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Database:
     Reading never fails. Where writing cannot work, as on a full disk, it goes on without.
     """
 
-    def __init__(self, place: Place, *, writable: bool = True) -> None:
+    def __init__(self, place: StorePath, *, writable: bool = True) -> None:
         """One that is not `writable` is never changed, however damaged it is."""
         self._place = place
         self._path = place.path / DATABASE
@@ -49,7 +49,7 @@ class Database:
 
     def get(self, key: str) -> bytes | None:
         rows = self._select("SELECT value FROM Cache WHERE key = ? AND raw = 1", key)
-        return _unseal(key, rows[0][0]) if rows else None
+        return _checked(key, rows[0][0]) if rows else None
 
     def keys(self, prefix: str = "") -> list[str]:
         """The keys of sound and damaged entries alike."""
@@ -88,7 +88,7 @@ class Database:
 
         def transaction(cache: Any) -> None:
             with cache.transact():
-                _write(cache, key, change(_unseal(key, cache.get(key))))
+                _write(cache, key, change(_checked(key, cache.get(key))))
 
         self._attempt(transaction)
 
@@ -126,10 +126,10 @@ class Database:
                 closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as wreck,
             ):
                 wreck.execute("PRAGMA writable_schema = ON")  # or a truncated file is refused
-                for key, sealed in wreck.execute(
+                for key, stored in wreck.execute(
                     f"SELECT key, value FROM Cache ORDER BY rowid {order}"
                 ):
-                    if isinstance(key, str) and (value := _unseal(key, sealed)):
+                    if isinstance(key, str) and (value := _checked(key, stored)):
                         saved[key] = value
         return saved
 
@@ -263,8 +263,8 @@ class Database:
 
 def _write(cache: Any, key: str, value: bytes) -> None:
     """Within a transaction. With some damage, such as to its schema, SQLite loses it silently."""
-    cache.set(key, sealed := _seal(key, value))
-    if cache.get(key) != sealed:
+    cache.set(key, stored := _with_checksum(key, value))
+    if cache.get(key) != stored:
         raise sqlite3.DatabaseError("the database did not keep what was written to it")
 
 
@@ -273,13 +273,13 @@ def _is_time(value: object) -> bool:
     return isinstance(value, float) and 0 < value < 2**33
 
 
-def _seal(key: str, value: bytes) -> bytes:
+def _with_checksum(key: str, value: bytes) -> bytes:
     """The checksum covers the key too, so a value found under another key is damage."""
     return hashlib.sha256(key.encode() + b"\0" + value).digest() + value
 
 
-def _unseal(key: str, sealed: object) -> bytes | None:
-    if not isinstance(sealed, bytes):
+def _checked(key: str, stored: object) -> bytes | None:
+    if not isinstance(stored, bytes):
         return None
-    value = sealed[_CHECKSUM_BYTES:]
-    return value if _seal(key, value) == sealed else None
+    value = stored[_CHECKSUM_BYTES:]
+    return value if _with_checksum(key, value) == stored else None

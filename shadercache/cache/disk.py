@@ -8,7 +8,7 @@ from typing import Any
 
 import diskcache
 
-from shadercache.locks import POLL_SECONDS
+from shadercache.system.locks import POLL_SECONDS
 
 
 def open_cache(folder: Path, patience: float) -> Any:

@@ -34,7 +34,7 @@ class ProgramEntry:
 
 
 @dataclass(frozen=True)
-class OpeningEntry:
+class StartupEntry:
     """What the driver compiles for itself when a device opens."""
 
     key: str
@@ -90,7 +90,7 @@ class SearchEntry:
 
 
 @dataclass(frozen=True)
-class PresenceEntry:
+class ProbeEntry:
     """What a machine answered when asked for a device: its identity, if it had one."""
 
     identity: Identity | None
@@ -117,17 +117,17 @@ class Totals:
 
 
 # The entries that are of use on another machine.
-Parcel = ProgramEntry | OpeningEntry | Manifest | SourceEntry
+PortableEntry = ProgramEntry | StartupEntry | Manifest | SourceEntry
 
 EntryT = TypeVar(
     "EntryT",
     ProgramEntry,
-    OpeningEntry,
+    StartupEntry,
     Manifest,
     SourceEntry,
     FileEntry,
     SearchEntry,
-    PresenceEntry,
+    ProbeEntry,
     Totals,
 )
 
@@ -139,7 +139,7 @@ _FIELD_READERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def encode(entry: EntryT | Parcel) -> bytes:
+def encode(entry: EntryT | PortableEntry) -> bytes:
     fields = {"format": FORMAT, **asdict(entry)}
     return json.dumps(fields, default=lambda content: b64encode(content).decode()).encode()
 

@@ -27,7 +27,7 @@ _log = logging.getLogger("shadercache")
 
 
 @dataclass(frozen=True)
-class Place:
+class StorePath:
     """One store's folder. All that shadercache writes to a cache is in such a folder."""
 
     path: Path
@@ -66,8 +66,8 @@ class Place:
 class Location:
     """Entries are written to `own`, and read from it and then from each of `others`."""
 
-    own: Place
-    others: tuple[Place, ...] = ()
+    own: StorePath
+    others: tuple[StorePath, ...] = ()
     diverted: bool = False
     """Whether `own` is in the user's cache folder, because the one asked for is read-only."""
     refused: Path | None = None
@@ -99,10 +99,10 @@ def locate(folder: Path) -> Location:
     """It creates nothing."""
     # Weights may be secret. A folder that was chosen follows the umask, so that images work.
     is_default = folder.name == "shadercache" and folder == _users_folder()
-    common = Place(folder / _STORE, _PRIVATE if is_default else _READABLE)
+    common = StorePath(folder / _STORE, _PRIVATE if is_default else _READABLE)
     if sys.platform == "win32":
         return Location(common)  # access lists decide there, and `stat` does not show them
-    private = Place(folder / f"{_STORE}-user-{os.geteuid()}", _PRIVATE)
+    private = StorePath(folder / f"{_STORE}-user-{os.geteuid()}", _PRIVATE)
     present = [place for place in (common, private) if os.path.lexists(place.path)]
     own = next((place for place in present if _is_writable(place)), None)
     if own is None and (not present or os.access(folder, os.W_OK)):
@@ -116,7 +116,7 @@ def locate(folder: Path) -> Location:
     if own:
         return Location(own, others, refused=refused)
     return Location(
-        Place(_users_folder() / _STORE, _PRIVATE), others, diverted=True, refused=refused
+        StorePath(_users_folder() / _STORE, _PRIVATE), others, diverted=True, refused=refused
     )
 
 
@@ -150,7 +150,7 @@ def _is_ours(path: Path) -> bool:
     return False
 
 
-def _is_writable(place: Place) -> bool:
+def _is_writable(place: StorePath) -> bool:
     database = place.path / DATABASE
     return (
         _is_ours(place.path)

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from shadercache.cache.directory import manifest_path
 from shadercache.cache.entries import Manifest, ManifestKind, ProgramEntry, ProgramRef
 from shadercache.cache.folder import CacheDir, resolve_folder
 from shadercache.cache.limits import size_limit
-from shadercache.cache.shelf import manifest_path
 from shadercache.cache.store import Store
 from shadercache.device import Identity
 
@@ -82,9 +82,17 @@ def list_programs(cache_dir: CacheDir = None) -> list[ProgramListing]:
 def list_models(cache_dir: CacheDir = None, code: str | None = None) -> list[ModelListing]:
     """The statuses assume that each device is here. `code` is this release's digest."""
     with Store(resolve_folder(cache_dir), writable=False) as store:
-        shelves = store.shelves[::-1]
-        rows = {path: row for shelf in shelves for path, row in shelf.database.rows().items()}
-        files = {name: row for shelf in shelves for name, row in shelf.prepared.rows().items()}
+        directories = store.directories[::-1]
+        rows = {
+            path: row
+            for directory in directories
+            for path, row in directory.database.rows().items()
+        }
+        files = {
+            name: row
+            for directory in directories
+            for name, row in directory.prepared.rows().items()
+        }
         program = cache(store.program)
 
         def used(manifest: Manifest) -> float:
@@ -106,10 +114,12 @@ def stats(cache_dir: CacheDir = None) -> CacheStats:
         totals = store.totals()
         return CacheStats(
             folder=folder,
-            size_bytes=sum(shelf.size() for shelf in store.shelves),
+            size_bytes=sum(directory.size() for directory in store.directories),
             max_size_bytes=size_limit(),
             models=len(_versions(store.manifests())),
-            programs=len({p for shelf in store.shelves for p in shelf.database.keys("program/")}),
+            programs=len(
+                {p for directory in store.directories for p in directory.database.keys("program/")}
+            ),
             hits=totals.hits,
             misses=totals.misses,
             misses_by_reason=totals.reasons,

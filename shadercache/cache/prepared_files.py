@@ -14,7 +14,7 @@ from pathlib import Path
 import xxhash
 
 from shadercache.cache.database import Row
-from shadercache.cache.folder import PREPARED, Place, is_guarded, unusable
+from shadercache.cache.folder import PREPARED, StorePath, is_guarded, unusable
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+\.partial)?")
 _CHECKSUM_BYTES = 16
@@ -24,7 +24,7 @@ _PIECE_BYTES = 16 << 20
 class PreparedFiles:
     """A key is 64 hexadecimal digits. A write that fails raises `CacheError`."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StorePath) -> None:
         self._place = place
         self._folder = place.path / PREPARED
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from shadercache.cache.database import Row
-from shadercache.cache.entries import Manifest, OpeningEntry, ProgramEntry, decode
+from shadercache.cache.directory import StoreDirectory, program_path
+from shadercache.cache.entries import Manifest, ProgramEntry, StartupEntry, decode
 from shadercache.cache.folder import PREPARED
-from shadercache.cache.shelf import Shelf, program_path
 from shadercache.device import Identity
 
 _FILE = f"{PREPARED}/"
@@ -52,31 +52,33 @@ class _Unit:
     """What a killed writer left, which always goes."""
 
 
-def prune_shelf(shelf: Shelf, policy: Policy, *, dry_run: bool = False) -> Pruned:
-    before = size = shelf.size()
+def prune_directory(directory: StoreDirectory, policy: Policy, *, dry_run: bool = False) -> Pruned:
+    before = size = directory.size()
     models: list[str] = []
     programs = 0
     while True:
-        units, freed = _choose(shelf, policy, size)
+        units, freed = _choose(directory, policy, size)
         models += [unit.name for unit in units if unit.name is not None]
         programs += sum(path.startswith("program/") for path in freed)
         if dry_run or not freed:
             size -= sum(freed.values())
             return Pruned(tuple(models), programs, max(0, before - size), size)
         # Files go first: on a full disk, even deleting from the database takes room.
-        shelf.prepared.remove(p.removeprefix(_FILE) for p in freed if p.startswith(_FILE))
-        shelf.database.remove(path for path in freed if not path.startswith(_FILE))
+        directory.prepared.remove(p.removeprefix(_FILE) for p in freed if p.startswith(_FILE))
+        directory.database.remove(path for path in freed if not path.startswith(_FILE))
         # A database shrinks by whole pages, so it may have given back less than was reckoned.
-        size, earlier = shelf.size(), size
+        size, earlier = directory.size(), size
         if size <= policy.max_bytes or size >= earlier:
             return Pruned(tuple(models), programs, max(0, before - size), size)
 
 
-def _choose(shelf: Shelf, policy: Policy, size: int) -> tuple[list[_Unit], dict[str, int]]:
+def _choose(
+    directory: StoreDirectory, policy: Policy, size: int
+) -> tuple[list[_Unit], dict[str, int]]:
     """The units to remove, and the size of each entry that no other unit has."""
-    rows = shelf.database.rows()
-    rows |= {_FILE + name: row for name, row in shelf.prepared.rows().items()}
-    units = sorted(_units(shelf, rows), key=lambda unit: unit.used)
+    rows = directory.database.rows()
+    rows |= {_FILE + name: row for name, row in directory.prepared.rows().items()}
+    units = sorted(_units(directory, rows), key=lambda unit: unit.used)
     users = Counter(path for unit in units for path in unit.paths)
 
     def is_unwanted(unit: _Unit) -> bool:
@@ -97,8 +99,8 @@ def _choose(shelf: Shelf, policy: Policy, size: int) -> tuple[list[_Unit], dict[
     return chosen, freed
 
 
-def _units(shelf: Shelf, rows: dict[str, Row]) -> Iterator[_Unit]:
-    get = shelf.database.get
+def _units(directory: StoreDirectory, rows: dict[str, Row]) -> Iterator[_Unit]:
+    get = directory.database.get
     by_age = sorted(rows, key=lambda path: rows[path].written)
     manifests = {p: m for p in by_age if p.startswith("model/") and (m := decode(Manifest, get(p)))}
     # An older release's catalogue is of no more use than its models are.
@@ -106,7 +108,7 @@ def _units(shelf: Shelf, rows: dict[str, Row]) -> Iterator[_Unit]:
     openings = {
         opening.identity: path
         for path in rows
-        if path.startswith("opening/") and (opening := decode(OpeningEntry, get(path)))
+        if path.startswith("opening/") and (opening := decode(StartupEntry, get(path)))
     }
     sources = {path.rpartition("/")[2]: path for path in rows if path.startswith("source/")}
     loose = set(rows)

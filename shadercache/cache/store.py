@@ -8,26 +8,26 @@ from pathlib import Path
 from typing import Self
 
 from shadercache.cache.database import Database
+from shadercache.cache.directory import StoreDirectory, manifest_path, program_path
 from shadercache.cache.entries import (
     EntryT,
     FileEntry,
     Manifest,
-    OpeningEntry,
-    Parcel,
-    PresenceEntry,
+    PortableEntry,
+    ProbeEntry,
     ProgramEntry,
     ProgramRef,
     SearchEntry,
     SourceEntry,
+    StartupEntry,
     Totals,
     decode,
     encode,
 )
 from shadercache.cache.folder import locate
 from shadercache.cache.limits import size_limit
-from shadercache.cache.shelf import Shelf, manifest_path, program_path
 from shadercache.errors import CacheError
-from shadercache.locks import Lock
+from shadercache.system.locks import Lock
 
 _SEARCH = "search"
 _TOTALS = "totals"
@@ -43,8 +43,11 @@ class Store:
         """
         self._folder = folder
         self.location = locate(folder)
-        self._own = Shelf(self.location.own, writable=writable)
-        self.shelves = [self._own, *(Shelf(p, writable=False) for p in self.location.others)]
+        self._own = StoreDirectory(self.location.own, writable=writable)
+        self.directories = [
+            self._own,
+            *(StoreDirectory(p, writable=False) for p in self.location.others),
+        ]
         self._limit = size_limit() if writable else 0
         self._opened = time.time()
         self._optional = optional
@@ -60,12 +63,12 @@ class Store:
                 self._mention_detour()
                 self._keep_to_limit()
         finally:
-            for shelf in self.shelves:
-                shelf.database.close()
+            for directory in self.directories:
+                directory.database.close()
 
-    def impediment(self) -> str | None:
+    def read_problem(self) -> str | None:
         """Why entries that the folder holds cannot be read, if any cannot."""
-        if any(shelf.database.is_broken() for shelf in self.shelves):
+        if any(directory.database.is_broken() for directory in self.directories):
             return "the database is damaged: run `shadercache fsck --repair`"
         return self.location.distrust
 
@@ -105,10 +108,10 @@ class Store:
     def put_program(self, entry: ProgramEntry) -> None:
         self._put(_path_of(entry), entry)
 
-    def openings(self, backend: str) -> list[OpeningEntry]:
-        return self._get_all(OpeningEntry, self._paths(f"opening/{backend}/"))
+    def startups(self, backend: str) -> list[StartupEntry]:
+        return self._get_all(StartupEntry, self._paths(f"opening/{backend}/"))
 
-    def put_opening(self, entry: OpeningEntry) -> None:
+    def put_startup(self, entry: StartupEntry) -> None:
         self._put(_path_of(entry), entry)
 
     def manifests(self, digest: str | None = None) -> list[Manifest]:
@@ -121,7 +124,9 @@ class Store:
             self._note(lambda database: database.touch(path))
 
     def prepared(self, key: str) -> memoryview | None:
-        return next(filter(None, (shelf.prepared.get(key) for shelf in self.shelves)), None)
+        return next(
+            filter(None, (directory.prepared.get(key) for directory in self.directories)), None
+        )
 
     def put_prepared(self, key: str, pieces: Iterable[memoryview]) -> None:
         """A disk with no room for weights may still have some for machine code."""
@@ -144,7 +149,7 @@ class Store:
     def put_source(self, entry: SourceEntry) -> None:
         self._put(_path_of(entry), entry)
 
-    def put_all(self, entries: Iterable[Parcel]) -> None:
+    def put_all(self, entries: Iterable[PortableEntry]) -> None:
         """All of them or none."""
         if self._writable and (values := {_path_of(entry): encode(entry) for entry in entries}):
             with self._growing("new programs"):
@@ -162,10 +167,10 @@ class Store:
     def put_search(self, entry: SearchEntry) -> None:
         self._put_note(_SEARCH, entry)
 
-    def presence(self, key: str) -> PresenceEntry | None:
-        return self._get(PresenceEntry, f"presence/{key}")
+    def probe(self, key: str) -> ProbeEntry | None:
+        return self._get(ProbeEntry, f"presence/{key}")
 
-    def put_presence(self, key: str, entry: PresenceEntry) -> None:
+    def put_probe(self, key: str, entry: ProbeEntry) -> None:
         self._put_note(f"presence/{key}", entry)
 
     def totals(self) -> Totals:
@@ -182,11 +187,13 @@ class Store:
             self._own.database.remove([_TOTALS])
 
     def _paths(self, prefix: str) -> list[str]:
-        return sorted({path for shelf in self.shelves for path in shelf.database.keys(prefix)})
+        return sorted(
+            {path for directory in self.directories for path in directory.database.keys(prefix)}
+        )
 
     def _get(self, kind: type[EntryT], path: str) -> EntryT | None:
-        for shelf in self.shelves:
-            if entry := decode(kind, shelf.database.get(path)):
+        for directory in self.directories:
+            if entry := decode(kind, directory.database.get(path)):
                 return entry
         return None
 
@@ -232,10 +239,10 @@ class Store:
 
     def _keep_to_limit(self) -> None:
         if self._own.size() > self._limit:
-            from shadercache.cache.pruning import Policy, prune_shelf
+            from shadercache.cache.pruning import Policy, prune_directory
 
             with suppress(CacheError):
-                prune_shelf(self._own, Policy(max_bytes=self._limit, spare_since=self._opened))
+                prune_directory(self._own, Policy(max_bytes=self._limit, spare_since=self._opened))
 
     def _warn(self, message: str) -> None:
         if not self._warned:
@@ -243,11 +250,11 @@ class Store:
             logging.getLogger("shadercache").warning(message)
 
 
-def _path_of(entry: Parcel) -> str:
+def _path_of(entry: PortableEntry) -> str:
     match entry:
         case ProgramEntry():
             return program_path(entry.identity.backend, ProgramRef(entry.name, entry.key))
-        case OpeningEntry():
+        case StartupEntry():
             return f"opening/{entry.identity.backend}/{entry.key}"
         case Manifest():
             return manifest_path(entry)

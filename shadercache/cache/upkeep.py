@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from shadercache.cache.directory import StoreDirectory
 from shadercache.cache.folder import DATABASE, PREPARED, CacheDir, locate, resolve_folder
-from shadercache.cache.pruning import Policy, Pruned, prune_shelf
-from shadercache.cache.shelf import Shelf
+from shadercache.cache.pruning import Policy, Pruned, prune_directory
 from shadercache.errors import CacheError
-from shadercache.scratch import sweep
+from shadercache.system.scratch import sweep
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class Audit:
 
 def clear(cache_dir: CacheDir = None) -> Cleared:
     folder = resolve_folder(cache_dir)
-    with _changeable(folder) as shelf:
-        if shelf.place.path.is_dir():
-            shelf.place.create()  # which empties a store that is not trusted
-        size = _size(shelf)
-        shelf.delete()
+    with _changeable(folder) as directory:
+        if directory.place.path.is_dir():
+            directory.place.create()  # which empties a store that is not trusted
+        size = _size(directory)
+        directory.delete()
     sweep()
     return Cleared(folder, size)
 
 
 def prune(cache_dir: CacheDir, policy: Policy, *, dry_run: bool = False) -> Pruned:
-    with _changeable(resolve_folder(cache_dir), writable=not dry_run) as shelf:
+    with _changeable(resolve_folder(cache_dir), writable=not dry_run) as directory:
         if not dry_run:
-            shelf.drop_dead_locks()
+            directory.drop_dead_locks()
             sweep()
-        return prune_shelf(shelf, policy, dry_run=dry_run)
+        return prune_directory(directory, policy, dry_run=dry_run)
 
 
 def fsck(cache_dir: CacheDir = None, *, repair: bool = False) -> Audit:
@@ -50,21 +50,21 @@ def fsck(cache_dir: CacheDir = None, *, repair: bool = False) -> Audit:
     location = locate(folder)
     checked, damaged = 0, []
     for place in location.others if location.diverted else (location.own, *location.others):
-        with Shelf(place, writable=False) as shelf:
-            verdicts = dict(_examine(shelf))
+        with StoreDirectory(place, writable=False) as directory:
+            verdicts = dict(_examine(directory))
         faults = [name for name, sound in verdicts.items() if not sound]
         checked += len(verdicts)
         damaged += faults
         if faults and repair:
             if place != location.own:
                 raise _read_only(place.path)
-            _repair(Shelf(place, writable=True), faults)
+            _repair(StoreDirectory(place, writable=True), faults)
     return Audit(checked, tuple(damaged), repair and bool(damaged))
 
 
-def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
+def _examine(directory: StoreDirectory) -> Iterator[tuple[str, bool]]:
     """What another process removes meanwhile is not damage."""
-    database, prepared = shelf.database, shelf.prepared
+    database, prepared = directory.database, directory.prepared
     if not database.is_sound():
         yield DATABASE, False
     for key in database.keys():  # noqa: SIM118 - it is no mapping
@@ -75,27 +75,27 @@ def _examine(shelf: Shelf) -> Iterator[tuple[str, bool]]:
             yield f"{PREPARED}/{name}", sound
 
 
-def _repair(shelf: Shelf, faults: list[str]) -> None:
-    with shelf:
-        shelf.prepared.remove(name.removeprefix(f"{PREPARED}/") for name in faults)
+def _repair(directory: StoreDirectory, faults: list[str]) -> None:
+    with directory:
+        directory.prepared.remove(name.removeprefix(f"{PREPARED}/") for name in faults)
         if DATABASE not in faults:
-            shelf.database.remove(faults)
+            directory.database.remove(faults)
             return
-        salvage = shelf.database.salvage()
-        shelf.database.delete()
+        salvage = directory.database.salvage()
+        directory.database.delete()
         for key, value in salvage.items():  # One transaction would need twice the room.
-            shelf.database.put(key, value)
+            directory.database.put(key, value)
 
 
-def _changeable(folder: Path, *, writable: bool = True) -> Shelf:
+def _changeable(folder: Path, *, writable: bool = True) -> StoreDirectory:
     location = locate(folder)
     if location.diverted:
         raise _read_only(folder)
-    return Shelf(location.own, writable=writable)
+    return StoreDirectory(location.own, writable=writable)
 
 
-def _size(shelf: Shelf) -> int:
-    with Shelf(shelf.place, writable=False) as unchanged:
+def _size(directory: StoreDirectory) -> int:
+    with StoreDirectory(directory.place, writable=False) as unchanged:
         return unchanged.size()
 
 

@@ -13,7 +13,7 @@ from shadercache.cli import (
     explain,
     profile,
     run,
-    shipping_commands,
+    transfer_commands,
     verify,
 )
 from shadercache.cli.demo.command import demo
@@ -56,9 +56,9 @@ app.command()(cache_commands.stats)
 app.command()(cache_commands.fsck)
 app.command()(cache_commands.prune)
 app.command()(cache_commands.clear)
-app.command()(shipping_commands.export)
-app.command("import")(shipping_commands.import_)
-app.command()(shipping_commands.push)
-app.command()(shipping_commands.pull)
+app.command()(transfer_commands.export)
+app.command("import")(transfer_commands.import_)
+app.command()(transfer_commands.push)
+app.command()(transfer_commands.pull)
 app.command("exec", context_settings=exec_command.SETTINGS)(exec_command.exec_)
 app.command()(doctor.doctor)

@@ -22,7 +22,7 @@ from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
     from shadercache.compiler import CompileReport, ProgramReport
-    from shadercache.runtime.checking import ModelCheck, ProgramCheck
+    from shadercache.tools.check import ModelCheck, ProgramCheck
 
 _MODELS = typer.Argument(metavar="MODEL", help="ONNX or TFLite files.")
 
@@ -67,7 +67,7 @@ def check(
     json: Json = False,
 ) -> None:
     """Exit 0 if the models would start warm, and 1 if not."""
-    from shadercache.runtime import checking
+    from shadercache.tools import check as checking
 
     verdicts = [
         checking.check(model, backend=backend, device=device, cache_dir=cache_dir)

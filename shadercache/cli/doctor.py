@@ -12,7 +12,7 @@ from shadercache.cli.options import CacheDir, Json
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from shadercache.runtime.diagnosis import Diagnosis, RoundTrip
+    from shadercache.tools.doctor import Diagnosis, RoundTrip
 
 
 def doctor(cache_dir: CacheDir = None, json: Json = False) -> None:

@@ -11,7 +11,7 @@ from shadercache.cli.output import print_notice
 from shadercache.errors import ShaderCacheError
 
 if TYPE_CHECKING:
-    from shadercache.runtime.recording import Recording
+    from shadercache.tools.exec_cache import Recording
 
 # Options end where the command begins, with or without a `--`.
 SETTINGS = {"allow_interspersed_args": False}
@@ -57,8 +57,8 @@ def _restored(
     name: str, backend: Backend, device: DeviceName, cache_dir: CacheDir
 ) -> "Recording | None":
     from shadercache.cache import resolve_folder
-    from shadercache.runtime.recording import Recording
     from shadercache.runtime.settings import resolve_request
+    from shadercache.tools.exec_cache import Recording
 
     try:
         request = resolve_request(backend, device, workers=None, progress=False)

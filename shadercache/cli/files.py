@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from shadercache.errors import InputError, ShaderCacheError
 from shadercache.graph import Array
-from shadercache.replacing import replacing
+from shadercache.system.replacing import replacing
 
 UNNAMED = ""
 

@@ -17,7 +17,12 @@ from shadercache.cli.output import print_notice
 from shadercache.errors import InputError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.inputs import checked_inputs
-from shadercache.runtime.seeded import declared_axes, example_extent, example_shape, random_array
+from shadercache.tools.sample_inputs import (
+    declared_axes,
+    example_extent,
+    example_shape,
+    random_array,
+)
 from shadercache.uniforms.strides import Shape
 
 

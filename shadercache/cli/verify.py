@@ -21,10 +21,10 @@ from shadercache.cli.options import (
     Workers,
 )
 from shadercache.cli.output import print_json, print_lines
-from shadercache.device import class_of
+from shadercache.device import kernel_class_of
 
 if TYPE_CHECKING:
-    from shadercache.runtime.verifying.comparing import Comparison
+    from shadercache.tools.verify.comparing import Comparison
 
 
 def verify(
@@ -104,7 +104,7 @@ def _circumstances(result: "sc.Verification", made_up: Collection[str]) -> Itera
         origin = ", made up" if x.name in made_up else ""
         yield f"Input: {x.name}, {x.dtype} {format_shape(x.shape or ())}{origin}"
     yield format_device(result.device)
-    yield f"Driver: {result.device.driver}, with {class_of(result.device)} kernels"
+    yield f"Driver: {result.device.driver}, with {kernel_class_of(result.device)} kernels"
     yield f"Reference: {result.reference.driver}, tolerance {result.tolerance:g}"
     yield f"Software: {_software()}"
 

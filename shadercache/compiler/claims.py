@@ -6,7 +6,7 @@ from typing import Self
 
 from shadercache.cache import Store
 from shadercache.errors import CompileError
-from shadercache.locks import Lock
+from shadercache.system.locks import Lock
 
 _PAUSE_SECONDS = 0.02
 # A holder that is killed lets go at once. This is for one that is alive, but stopped or stuck.

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from shadercache.backends import Backend, driver_folder, is_capturable, shares_files
-from shadercache.cache import OpeningEntry, ProgramEntry, ProgramRef, Store, Totals
+from shadercache.cache import ProgramEntry, ProgramRef, StartupEntry, Store, Totals
 from shadercache.compiler import capture
 from shadercache.compiler.arrivals import Arrival, totals_of
 from shadercache.compiler.capture import Build
@@ -22,7 +22,7 @@ from shadercache.compiler.resident import (
     folder_lock,
 )
 from shadercache.compiler.workshop import Workshop
-from shadercache.device import Device, Identity, Shader
+from shadercache.device import Device, Identity, Shader, Target
 from shadercache.errors import CacheMissError
 
 if TYPE_CHECKING:
@@ -83,7 +83,11 @@ class CompilePass:
         return self.opening.identity
 
     @property
-    def opening(self) -> OpeningEntry:
+    def target(self) -> Target:
+        return self._workshop.target
+
+    @property
+    def opening(self) -> StartupEntry:
         return self._workshop.opening
 
     @property
@@ -279,7 +283,7 @@ class CompilePass:
         if self._compiled and not self._request.workers and shares_files(self.device):
             opening = replace(opening, files=driver_folder(backend).shared())
         if opening.files and (lost or self._compiled):
-            self._store.put_opening(opening)
+            self._store.put_startup(opening)
 
 
 def _refusal(misses: list[tuple[ProgramInfo, str | None]]) -> CacheMissError:

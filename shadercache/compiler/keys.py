@@ -9,7 +9,7 @@ from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
-from shadercache.device import DeviceClass, Identity
+from shadercache.device import Identity, Target
 
 _PACKAGE = Path(__file__).parent.parent
 _DERIVING_CODE = ("graph", "planner", "programs", "uniforms")
@@ -23,12 +23,12 @@ def program_key(source: str, identity: Identity) -> str:
     return digest_of(source, device_key(identity))
 
 
-def model_key(model_digest: str, identity: Identity, device_class: DeviceClass) -> str:
+def model_key(model_digest: str, identity: Identity, target: Target) -> str:
     """Of what is derived from a model: its manifest and its prepared graph."""
-    return digest_of(model_digest, device_key(identity), device_class, code_digest())
+    return digest_of(model_digest, device_key(identity), repr(target), code_digest())
 
 
-def presence_key(setup: list[str], identity: Identity) -> str:
+def probe_key(setup: list[str], identity: Identity) -> str:
     """Of the question whether a machine with this `setup` has a device of that name."""
     return digest_of(*setup, identity.backend, identity.device)
 

@@ -61,7 +61,7 @@ def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:
         return "the cached entry is damaged"
     others = [entry.identity for entry in store.programs(ref.name)]
     if not others:
-        return store.impediment() or "not in the cache"
+        return store.read_problem() or "not in the cache"
     nearest = min(others, key=lambda o: (o.backend != identity.backend, len(_changes(o, identity))))
     return "; ".join(_changes(nearest, identity)) or "the shader's text changed"
 

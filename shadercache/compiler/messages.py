@@ -10,13 +10,14 @@ from shadercache import errors
 from shadercache.backends import DriverFiles
 from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.records import Request
-from shadercache.device import Device, Identity, Shader
+from shadercache.device import Device, Identity, Limits, Shader
 
 
 @dataclass(frozen=True)
 class Opened:
     device: Device
     identity: Identity
+    limits: Limits
     files: DriverFiles
 
 
@@ -32,7 +33,7 @@ class Failure:
 
 _RECORDS: dict[str, Callable[..., object]] = {
     record.__name__: record
-    for record in (Build, Device, Failure, Identity, Job, Opened, Request, Shader)
+    for record in (Build, Device, Failure, Identity, Job, Limits, Opened, Request, Shader)
 }
 
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 from shadercache.backends import Backend, backends_for, driver_folder, open_backend
 from shadercache.backends.selection import import_likeliest
-from shadercache.cache import OpeningEntry, ProgramEntry, Store
+from shadercache.cache import ProgramEntry, StartupEntry, Store
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
 from shadercache.device import Shader
-from shadercache.forking import claim_drivers
-from shadercache.threads import in_background
+from shadercache.system.forking import claim_drivers
+from shadercache.system.threads import in_background
 
 # Held while a driver's folder is in use, since its files are credited to whoever is building.
 folder_lock = threading.Lock()
@@ -25,7 +25,7 @@ class Resident:
     """A program has no entry if its machine code could not be observed."""
 
     backend: Backend
-    opening: OpeningEntry
+    opening: StartupEntry
     programs: dict[Shader, ProgramEntry | None] = field(default_factory=dict)
 
 
@@ -38,7 +38,7 @@ def open_resident(store: Store, request: Request) -> Future[Resident]:
     # Only an open device tells its identity, so each candidate is offered. Mesa's file names
     # are hashes that cover the driver's build, so it never picks up the wrong ones.
     backends = backends_for(request.backend, request.device)
-    candidates = [entry for name in backends for entry in store.openings(name)]
+    candidates = [entry for name in backends for entry in store.startups(name)]
     # Only the driver's own start runs without the GIL. All before it is done on this thread,
     # because each system call of another would wait for the caller's imports to yield.
     with folder_lock:
@@ -49,7 +49,7 @@ def open_resident(store: Store, request: Request) -> Future[Resident]:
     return in_background(_open, request, candidates)
 
 
-def _open(request: Request, candidates: list[OpeningEntry]) -> Resident:
+def _open(request: Request, candidates: list[StartupEntry]) -> Resident:
     with folder_lock:
         backend = open_backend(request.backend, request.device, opengl_first=request.opengl_first)
         if backend not in _residents:
@@ -62,11 +62,11 @@ def has_resident_programs() -> bool:
     return any(resident.programs for resident in list(_residents.values()))
 
 
-def _opening_entry(backend: Backend, candidates: list[OpeningEntry]) -> OpeningEntry:
+def _opening_entry(backend: Backend, candidates: list[StartupEntry]) -> StartupEntry:
     identity = backend.identity
     own = {name for entry in candidates if entry.identity == identity for name in entry.files}
     foreign = {name for entry in candidates for name in entry.files} - own
     files = {
         name: content for name, content in backend.opening_files.items() if name not in foreign
     }
-    return OpeningEntry(device_key(identity), identity, files)
+    return StartupEntry(device_key(identity), identity, files)

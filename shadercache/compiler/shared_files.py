@@ -7,14 +7,14 @@ workers' files could not be merged, so one worker at a time extends them.
 from collections.abc import Callable, Iterator, Sequence
 
 from shadercache.backends import DriverFiles, nvidia
-from shadercache.cache import OpeningEntry, Store
+from shadercache.cache import StartupEntry, Store
 from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.claims import Claims
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.pool import Pool
 from shadercache.device import Identity
 from shadercache.errors import CompileError
-from shadercache.scratch import Scratch
+from shadercache.system.scratch import Scratch
 
 Result = tuple[Job, Build, Identity]
 
@@ -27,7 +27,7 @@ def build_together(
     with Claims(store) as claims:
         while not claims.take(key):
             claims.pause()
-        stored = (entry for entry in store.openings(identity.backend) if entry.key == key)
+        stored = (entry for entry in store.startups(identity.backend) if entry.key == key)
         known = next((entry.files for entry in stored), {})
         while True:
             results, files, failure = _attempt(known, jobs, start)
@@ -37,7 +37,7 @@ def build_together(
             failures.append(str(failure))
             jobs = [job for job, *_ in results]
         if files and all(builder == identity for *_, builder in results):
-            store.put_opening(OpeningEntry(key, identity, files))
+            store.put_startup(StartupEntry(key, identity, files))
     yield from results
     if failures:
         raise CompileError("\n".join(failures))

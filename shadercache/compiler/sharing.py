@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store
-from shadercache.cache.entries import Parcel
-from shadercache.cache.shipping.cargo import openings_of
-from shadercache.cache.shipping.parcels import manifest_name, program_name
-from shadercache.cache.shipping.remote import Remote
-from shadercache.cache.shipping.seals import sealer_for
+from shadercache.cache.entries import PortableEntry
+from shadercache.cache.transfer.names import manifest_name, program_name
+from shadercache.cache.transfer.remote import Remote
+from shadercache.cache.transfer.selection import startups_of
+from shadercache.cache.transfer.signatures import signer_for
 from shadercache.device import Identity
 from shadercache.errors import CacheError, ShaderCacheError
 
@@ -55,7 +55,7 @@ class Sharing:
             return
         refs = {ProgramRef(entry.name, entry.key) for entry in entries}
         users = [m for m in self._store.manifests() if refs.intersection(m.programs)]
-        openings = openings_of(self._store, {entry.identity for entry in entries})
+        openings = startups_of(self._store, {entry.identity for entry in entries})
         with self._tolerance():
             if _may_write():
                 self._remote.bucket.allowance = _ALLOWED_SECONDS
@@ -64,11 +64,11 @@ class Sharing:
 
     @cached_property
     def _remote(self) -> Remote:
-        remote = Remote(self._url, sealer_for(), writing=_may_write())
+        remote = Remote(self._url, signer_for(), writing=_may_write())
         remote.bucket.allowance = _ALLOWED_SECONDS
         return remote
 
-    def _fetch(self, names: list[str]) -> list[Parcel]:
+    def _fetch(self, names: list[str]) -> list[PortableEntry]:
         if names and not self._is_resting():
             with self._tolerance():
                 found = self._remote.fetch(names)

@@ -20,7 +20,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     except ShaderCacheError as error:
         send(replies, Failure(type(error).__name__, str(error)))
         return
-    send(replies, Opened(backend.device, backend.identity, backend.opening_files))
+    send(replies, Opened(backend.device, backend.identity, backend.limits, backend.opening_files))
     while job := receive(requests):
         try:
             send(replies, build(backend, job))

@@ -15,7 +15,7 @@ from shadercache.compiler.capture import Build, Job
 from shadercache.compiler.messages import Failure, Opened, receive, send
 from shadercache.compiler.records import Request
 from shadercache.errors import CompileError, DeviceError, ShaderCacheError
-from shadercache.scratch import Scratch
+from shadercache.system.scratch import Scratch
 
 _EXIT_SECONDS = 10
 _LOG_LINES = 10

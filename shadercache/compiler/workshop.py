@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from shadercache.backends import backends_for, shares_files
-from shadercache.cache import OpeningEntry, Store
+from shadercache.cache import StartupEntry, Store
 from shadercache.compiler.capture import Build, Job, is_out_of_reach
 from shadercache.compiler.keys import device_key
 from shadercache.compiler.records import Request
 from shadercache.compiler.resident import Resident, has_resident_programs, open_resident
 from shadercache.compiler.search import note_choice, with_hindsight
-from shadercache.device import Device, Identity
+from shadercache.device import Device, Identity, Target
 
 if TYPE_CHECKING:
     from shadercache.compiler.pool import Pool
@@ -69,13 +69,19 @@ class Workshop:
         return self._opened[0]
 
     @property
-    def opening(self) -> OpeningEntry:
+    def opening(self) -> StartupEntry:
         return self._opened[1]
 
     @property
     def can_restore(self) -> bool:
         """Whether what is compiled elsewhere is of any use to the device."""
         return not (self.resident and is_out_of_reach(self.resident.backend))
+
+    @property
+    def target(self) -> Target:
+        if self.resident:
+            return self.resident.backend.target
+        return Target.of(self.device, self._limits)
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """Give these to the workers, without waiting."""
@@ -100,15 +106,15 @@ class Workshop:
             self._pool.abort()
 
     @cached_property
-    def _opened(self) -> tuple[Device, OpeningEntry]:
+    def _opened(self) -> tuple[Device, StartupEntry]:
         if self.resident:
             device, opening = self.resident.backend.device, self.resident.opening
         else:
             opened = self._workers().opened()
-            device = opened.device
-            opening = OpeningEntry(device_key(opened.identity), opened.identity, opened.files)
+            device, self._limits = opened.device, opened.limits
+            opening = StartupEntry(device_key(opened.identity), opened.identity, opened.files)
         if opening.files:
-            self._store.put_opening(opening)
+            self._store.put_startup(opening)
         note_choice(self._store, self._request, device)
         return device, opening
 

@@ -45,7 +45,7 @@ __version__ = "1.32.0"
 
 def install() -> None:
     """From now on, `import onnxruntime` gives this module. Earlier imports keep what they got."""
-    from shadercache.runtime.real_onnxruntime import keep_if_imported
+    from shadercache.runtime.cpu.real_onnxruntime import keep_if_imported
 
     keep_if_imported()
     sys.modules["onnxruntime"], sys.modules["onnxruntime.capi"] = sys.modules[__name__], capi

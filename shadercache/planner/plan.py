@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shadercache.device import DeviceClass, Limits
+from shadercache.device import Target
 from shadercache.errors import InputError
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.model import Array, DType
@@ -30,18 +30,17 @@ class Planner:
         self,
         prepared: PreparedGraph,
         weights: Mapping[str, tuple[DType, Shape]],
-        device_class: DeviceClass,
-        limits: Limits,
+        target: Target,
     ) -> None:
         graph = prepared.graph
         self._steps, self._programs = prepared.steps, prepared.programs
-        self._device_class, self._limits = device_class, limits
+        self._target = target
         self._outputs = graph.outputs
         computed, self._on_host = place(graph)
         self._read_back = self._on_host.difference(computed, graph.constants)
         # A view would keep all the weights, or the whole file, in memory.
         self._constants = {n: np.array(x) for n, x in graph.constants.items() if n in self._on_host}
-        tape = Tape(device_class, limits, self._programs)
+        tape = Tape(target, self._programs)
         self._weights = {
             name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()
         }
@@ -82,7 +81,7 @@ class Planner:
 
     def _blank(self) -> Values:
         """What is known before any input is."""
-        tape = Tape(self._device_class, self._limits, self._programs)
+        tape = Tape(self._target, self._programs)
         return Values(tape, self._constants, self._weights)
 
     def _advance(self, values: Values, start: int) -> tuple[int, dict[str, Tensor]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shadercache.device import DeviceClass, Shader
+from shadercache.device import Shader, Target
 from shadercache.graph import Array, Graph
 from shadercache.planner.contiguity import contiguous
 from shadercache.planner.steps import Step, choose_steps
@@ -21,9 +21,9 @@ class PreparedGraph:
     packers: Mapping[str, Callable[[Array], Array]]
     """How to lay out a constant. That is left for later, as compiling does not need it."""
 
-    def shaders(self, device_class: DeviceClass) -> tuple[Shader, ...]:
+    def shaders(self, target: Target) -> tuple[Shader, ...]:
         programs = sorted(self.programs, key=lambda program: program.name)
-        return tuple(shader_of(program, device_class) for program in programs)
+        return tuple(shader_of(program, target) for program in programs)
 
     def weights(self) -> Iterator[tuple[str, Array]]:
         """The constants that the device reads, each in the layout that its kernel wants."""

@@ -62,9 +62,7 @@ class Cutter:
             literals={place(storage): array for storage, array in literals.items()},
             seeds=tuple(map(place, seeds)),
             launches=tuple(
-                Launch(
-                    shader_of(program, tape.device_class), tuple(map(place, arrays)), packed, groups
-                )
+                Launch(shader_of(program, tape.target), tuple(map(place, arrays)), packed, groups)
                 for _, program, arrays, packed, groups in launches
             ),
             results={n: Result(place(y.storage), y.dtype, y.shape) for n, y in results.items()},

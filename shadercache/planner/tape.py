@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadercache.device import DeviceClass, Limits
+from shadercache.device import KernelClass, Target
 from shadercache.graph import Array, Node
 from shadercache.programs import Program
 from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
 
 # A software driver pays for every thread and index, so its threads take many steps.
 # A GPU wants many threads that read neighbouring addresses.
-_RUN: dict[DeviceClass, int] = {"software": 16, "hardware": 1}
+_RUN: dict[KernelClass, int] = {"software": 16, "hardware": 1}
 
 # Their parameters share one binding.
 _MOST_LAUNCHES = 250_000
@@ -50,12 +50,9 @@ class TapedLaunch(NamedTuple):
 
 
 class Tape:
-    def __init__(
-        self, device_class: DeviceClass, limits: Limits, programs: Container[Program]
-    ) -> None:
-        self.device_class = device_class
-        self.run = _RUN[device_class]
-        self._limits = limits
+    def __init__(self, target: Target, programs: Container[Program]) -> None:
+        self.target = target
+        self.run = _RUN[target.kernel_class]
         self._programs = programs
         self.launches: list[TapedLaunch] = []
         self._segment_start = 0
@@ -70,7 +67,7 @@ class Tape:
 
     def allocate(self, elements: int) -> Storage:
         nbytes = 4 * round_up(elements or 1, 4)
-        if nbytes > (limit := self._limits.binding_bytes):
+        if nbytes > (limit := self.target.limits.binding_bytes):
             raise ValueError(
                 f"it needs a tensor of {nbytes / 2**20:,.1f} MiB, and this device's limit for one "
                 f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch. "
@@ -116,7 +113,7 @@ class Tape:
         return launches, seeds
 
     def workgroups(self, program: Program, threads: int) -> int:
-        return ceil_div(threads, program.kernel.lanes(self.device_class))
+        return ceil_div(threads, program.kernel.lanes(self.target))
 
     def walk(
         self,

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
-from shadercache.device import DeviceClass, Shader
+from shadercache.device import Shader, Target
 from shadercache.uniforms import I32, FieldType, Parameters
 
 Constant = bool | int | float | str
@@ -81,11 +81,11 @@ class Kernel:
     def __iter__(self) -> Iterator["Program"]:
         return iter(self._programs.values())
 
-    def tuning(self, device_class: DeviceClass) -> Tuning:
-        return self.software if device_class == "software" else self.hardware
+    def tuning(self, target: Target) -> Tuning:
+        return self.software if target.kernel_class == "software" else self.hardware
 
-    def lanes(self, device_class: DeviceClass) -> int:
-        return self.tuning(device_class).lanes
+    def lanes(self, target: Target) -> int:
+        return self.tuning(target).lanes
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +101,9 @@ class Program:
 
 
 @cache
-def shader_of(program: Program, device_class: DeviceClass) -> Shader:
+def shader_of(program: Program, target: Target) -> Shader:
     kernel = program.kernel
-    tuning = kernel.tuning(device_class)
+    tuning = kernel.tuning(target)
     parts = (*kernel.body, *tuning.core)
     constants: dict[str, Constant] = {"LANES": tuning.lanes, **tuning.constants, **kernel.constants}
     constants.update(zip(kernel.varies, program.choice, strict=True))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shadercache.backends import Backend, Buffer, Recording
-from shadercache.device import Launch, class_of
+from shadercache.device import Launch
 from shadercache.errors import InputError, UnsupportedModelError
 from shadercache.graph import Array
 from shadercache.planner import Planner, PreparedGraph, Segment
@@ -53,7 +53,7 @@ class Executor:
             for name, array in prepared.weights():
                 self._upload(name, array)
                 layouts[name] = array.dtype, array.shape
-            self._planner = Planner(prepared, layouts, class_of(backend.device), backend.limits)
+            self._planner = Planner(prepared, layouts, backend.target)
             on_failure.pop_all()
 
     def run(

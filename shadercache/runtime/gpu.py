@@ -12,16 +12,16 @@ from shadercache.compiler import Request
 from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.runtime.settings import mention_software
-from shadercache.threads import in_background
+from shadercache.system.threads import in_background
 
 if TYPE_CHECKING:
     from shadercache.graph import ModelSource
     from shadercache.runtime.gpu_engine import GpuEngine
-    from shadercache.runtime.opening import Opening
+    from shadercache.runtime.load_task import LoadTask
 
 
 def open_gpu(
-    model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, opening: Opening
+    model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, opening: LoadTask
 ) -> GpuEngine:
     marks: list[tuple[str, float]] = []
 

@@ -12,7 +12,7 @@ from shadercache.compiler import ProgramInfo
 from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, model_key
-from shadercache.device import BackendChoice, Device, class_of
+from shadercache.device import BackendChoice, Device
 from shadercache.errors import CompileError
 from shadercache.programs.custom import declare
 from shadercache.runtime.loading import allows_compiling
@@ -97,12 +97,12 @@ class Kernel:
 
 def order_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[ProgramInfo, Manifest]:
     """With its manifest, the cache lists, prunes and exports a kernel as it does a model."""
-    identity, device_class = compiler.identity, class_of(compiler.device)
-    shader = programs.shader_of(kernel._program, device_class)
+    identity, target = compiler.identity, compiler.target
+    shader = programs.shader_of(kernel._program, target)
     try:
         (program,) = compiler.order([shader])
     except CompileError as error:
         raise CompileError(f"kernel {kernel.name!r}, {error}") from None
     digest = digest_of(shader.wgsl)
-    key, refs = model_key(digest, identity, device_class), (ProgramRef(program.name, program.key),)
+    key, refs = model_key(digest, identity, target), (ProgramRef(program.name, program.key),)
     return program, Manifest(kernel.name, key, digest, identity, refs, kind="kernel")

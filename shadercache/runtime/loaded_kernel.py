@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from shadercache.backends import Backend
 from shadercache.compiler import LoadStats, ProgramInfo
-from shadercache.device import Device, Launch, class_of
+from shadercache.device import Device, Launch
 from shadercache.errors import InputError
 from shadercache.graph.model import Array, DType, TensorInfo
 from shadercache.programs import Program, shader_of
@@ -63,7 +63,7 @@ class LoadedKernel:
         self.programs: tuple[ProgramInfo, ...] = (info,)
         self.stats = stats
         self._kernel, self._declared, self._backend = kernel, program.kernel, backend
-        self._shader = shader_of(program, class_of(backend.device))
+        self._shader = shader_of(program, backend.target)
         self._taker = f"kernel {kernel.name!r}"
         self._elements = {
             name: ELEMENTS[type]

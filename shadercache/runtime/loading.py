@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from shadercache.device import BackendChoice, Device
 from shadercache.errors import DeviceError
-from shadercache.forking import start_loader
+from shadercache.runtime.load_task import LoadTask, Progress
 from shadercache.runtime.model import Model
-from shadercache.runtime.opening import Opening, Progress
+from shadercache.system.forking import start_loader
 
 if TYPE_CHECKING:
     from shadercache.cache import CacheDir
@@ -58,12 +58,12 @@ def load(
     if not (wait or (wait is None and not fallback)) and isinstance(model, str | os.PathLike):
         model = os.path.abspath(model)  # noqa: PTH100 - the caller may change folder meanwhile
 
-    def on_cpu(opening: Opening) -> Engine:
+    def on_cpu(opening: LoadTask) -> Engine:
         from shadercache.runtime.cpu import open_cpu
 
         return open_cpu(model)
 
-    def on_device(opening: Opening) -> Engine:
+    def on_device(opening: LoadTask) -> Engine:
         from shadercache.runtime.settings import chosen_backend, resolve_request
 
         if chosen_backend(backend, device) == "cpu":
@@ -73,8 +73,8 @@ def load(
         request = resolve_request(backend, device, workers, progress is True)
         return open_gpu(model, request, cache_dir, may_compile, opening)
 
-    wanted = Opening(progress if callable(progress) else None)
-    standby = Opening() if fallback else None
+    wanted = LoadTask(progress if callable(progress) else None)
+    standby = LoadTask() if fallback else None
     # The fallback comes first, and has the cores to itself until it is open.
     steps = [(standby, on_cpu)] if standby else []
     steps.append((wanted, on_device))
@@ -94,6 +94,6 @@ def allows_compiling(on_miss: str) -> bool:
     return on_miss == "compile"
 
 
-def _carry_out(*steps: tuple[Opening, Callable[[Opening], Engine]]) -> None:
+def _carry_out(*steps: tuple[LoadTask, Callable[[LoadTask], Engine]]) -> None:
     for opening, open_engine in steps:
         opening.carry_out(open_engine)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from shadercache.errors import DeviceError, ShaderCacheError
-from shadercache.runtime.opening import Opening
+from shadercache.runtime.load_task import LoadTask
 
 if TYPE_CHECKING:
     from shadercache.compiler import LoadStats, ProgramInfo
@@ -31,7 +31,7 @@ class Model:
     there is one. `ready`, `close` and `repr` never wait.
     """
 
-    def __init__(self, wanted: Opening, fallback: Opening | None = None) -> None:
+    def __init__(self, wanted: LoadTask, fallback: LoadTask | None = None) -> None:
         self._wanted, self._fallback = wanted, fallback
         self._warned = threading.Lock()
         self._process = os.getpid()
@@ -174,7 +174,7 @@ class Model:
         return standby
 
 
-def _close_all(process: int, *openings: Opening | None) -> None:
+def _close_all(process: int, *openings: LoadTask | None) -> None:
     if process == os.getpid():  # In a forked child, the device and the workers are the parent's.
         for opening in filter(None, openings):
             opening.close()

@@ -11,7 +11,7 @@ from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_fol
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, maker_digest, model_key
-from shadercache.device import BackendChoice, Device, class_of
+from shadercache.device import BackendChoice, Device
 from shadercache.runtime.settings import mention_software, resolve_request
 
 if TYPE_CHECKING:
@@ -89,10 +89,10 @@ def _order_models(models: list[Source], store: Store, compiler: CompilePass) -> 
 def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     from shadercache.programs import catalogue
 
-    identity, device_class = compiler.identity, class_of(compiler.device)
-    refs = tuple(ProgramRef(p.name, p.key) for p in compiler.order(catalogue(device_class)))
-    digest = digest_of("catalogue", device_class)
-    key = model_key(digest, identity, device_class)
+    identity, target = compiler.identity, compiler.target
+    refs = tuple(ProgramRef(p.name, p.key) for p in compiler.order(catalogue(target)))
+    digest = digest_of("catalogue", target.kernel_class)
+    key = model_key(digest, identity, target)
     return [Manifest("(all programs)", key, digest, identity, refs, "catalogue", maker_digest())]
 
 

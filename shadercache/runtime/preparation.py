@@ -1,13 +1,12 @@
 """A model's prepared graph: restored from the cache, or derived from its file and stored."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from shadercache.cache import Manifest, ProgramRef, Store
 from shadercache.compiler import ProgramInfo
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import maker_digest, model_key
-from shadercache.device import DeviceClass, Identity, Shader, class_of
+from shadercache.device import Identity, Shader
 from shadercache.graph import ModelSource
 from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.serialising import deserialise, serialise
@@ -48,8 +47,8 @@ def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparati
     # A model that has been prepared for just one device is nearly always wanted on it again.
     early = {key: _restore(store, key, content) for key in manifests if len(manifests) == 1}
 
-    identity, device_class = compiler.identity, class_of(compiler.device)
-    key = model_key(content.digest, identity, device_class)
+    identity, target = compiler.identity, compiler.target
+    key = model_key(content.digest, identity, target)
     prepared = early[key] if key in early else _restore(store, key, content)
     stored = prepared is not None
     if prepared is None:
@@ -58,8 +57,8 @@ def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparati
         assert content.graph
         from shadercache.planner.preparing import prepare  # A warm start needs no passes.
 
-        key, prepared = model_key(content.digest, identity, device_class), prepare(content.graph)
-    shaders = prepared.shaders(device_class)
+        key, prepared = model_key(content.digest, identity, target), prepare(content.graph)
+    shaders = prepared.shaders(target)
     programs = manifests[key].programs if key in manifests else ()
     return Preparation(
         content.name, content.digest, identity, key, prepared, shaders, programs, stored
@@ -71,8 +70,7 @@ def _current_manifests(store: Store, digest: str) -> dict[str, Manifest]:
     return {
         manifest.key: manifest
         for manifest in store.manifests(digest)
-        for device_class in get_args(DeviceClass)
-        if manifest.key == model_key(digest, manifest.identity, device_class)
+        if manifest.code == maker_digest()
     }
 
 

@@ -9,7 +9,7 @@ from shadercache.backends import backends_for
 from shadercache.compiler import Request
 from shadercache.device import Device
 from shadercache.errors import DeviceError
-from shadercache.runtime.resources import free_memory, usable_cores
+from shadercache.system.resources import free_memory, usable_cores
 
 # Each worker holds a whole driver, and a model has only a dozen programs to share out.
 _MOST_DEFAULT_WORKERS = 8

@@ -80,7 +80,7 @@ def test_a_device_of_another_backend_is_refused():
 
 def _open_without_gpu():
     selection.may_have_gpu = lambda: False
-    return open_backend().device.backend, "shadercache.backends.webgpu" in sys.modules
+    return open_backend().device.backend, "shadercache.backends.wgpu.backend" in sys.modules
 
 
 def test_with_no_gpu_auto_does_not_pay_for_wgpu():

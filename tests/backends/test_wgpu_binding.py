@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
-from shadercache.backends import open_backend, wgpu_functions, wgpu_structs
+from shadercache.backends import open_backend
+from shadercache.backends.wgpu import functions as wgpu_functions
+from shadercache.backends.wgpu import structs as wgpu_structs
 from tests.backends.fresh_process import fresh
 from tests.backends.tiny_shaders import ADD
 

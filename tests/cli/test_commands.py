@@ -144,7 +144,7 @@ def test_an_error_is_a_message_on_stderr_and_status_2(cli, model, arguments, cau
 
 
 def test_even_a_bug_is_a_message_and_not_mistaken_for_a_miss(cli, model, monkeypatch):
-    monkeypatch.setattr("shadercache.runtime.checking.check", lambda *_, **__: {}["key"])
+    monkeypatch.setattr("shadercache.tools.check.check", lambda *_, **__: {}["key"])
     outcome = cli("check", model)
     assert outcome.status == 2
     assert outcome.stderr.startswith("error: KeyError('key')\nThis is a bug")

@@ -13,7 +13,6 @@ from shadercache.cache.inventory import stats
 from shadercache.compiler import Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.resident import open_resident
-from shadercache.device import class_of
 from shadercache.errors import CacheMissError
 from shadercache.programs import catalogue
 from shadercache.runtime.precompiling import precompile_catalogue
@@ -54,14 +53,14 @@ def _restore_catalogue_backwards(backend, folder):
     witness = Witness()
     with Store(Path(folder)) as store:
         gpu = open_resident(store, Request(backend, None, 0, progress=False)).result().backend
-    shaders = reversed(catalogue(class_of(gpu.device)))
+    shaders = reversed(catalogue(gpu.target))
     origins = [provide(backend, folder, [shader])[0].origin for shader in shaders]
     return origins, witness.driver_files()
 
 
 def test_each_program_of_the_catalogue_restored_alone_hits(backend, tmp_path):
     report = precompile_catalogue(backend=backend, cache_dir=tmp_path, workers=2)
-    assert report.compiled == len(catalogue(class_of(report.device)))
+    assert report.compiled == len(catalogue(open_backend(backend).target))
     assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"] * report.compiled, 0]
 
 
@@ -160,7 +159,7 @@ def test_code_that_a_worker_built_for_another_device_is_not_kept(tmp_path):
 
 def _compile_in_workers_only(folder):
     provide("auto", folder, [ADD], workers=1, here=False)
-    return sorted({"moderngl", "shadercache.backends.webgpu"} & set(sys.modules))
+    return sorted({"moderngl", "shadercache.backends.wgpu.backend"} & set(sys.modules))
 
 
 def test_workers_spare_their_parent_a_device(tmp_path):

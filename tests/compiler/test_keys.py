@@ -6,9 +6,10 @@ from shadercache.backends.identity import identify
 from shadercache.cache import ProgramEntry, Store
 from shadercache.compiler.keys import model_key, program_key
 from shadercache.compiler.lookup import look_up
-from shadercache.device import Device, Identity
+from shadercache.device import Device, Identity, Limits, Target
 from tests.backends.tiny_shaders import ADD, shader
 
+SOFTWARE, HARDWARE = (Target(each, Limits(2**27, 65535)) for each in ("software", "hardware"))
 IDENTITY = Identity("wgpu", "1.0", "GPU", "Mesa 22", "x86_64", "")
 
 
@@ -16,13 +17,13 @@ IDENTITY = Identity("wgpu", "1.0", "GPU", "Mesa 22", "x86_64", "")
 def test_each_part_of_the_identity_changes_the_keys(part):
     other = replace(IDENTITY, **{part: "another"})
     assert program_key("text", other) != program_key("text", IDENTITY)
-    assert model_key("model", other, "software") != model_key("model", IDENTITY, "software")
+    assert model_key("model", other, SOFTWARE) != model_key("model", IDENTITY, SOFTWARE)
 
 
 def test_the_content_changes_the_keys():
     assert program_key("a", IDENTITY) != program_key("b", IDENTITY)
-    assert model_key("a", IDENTITY, "software") != model_key("b", IDENTITY, "software")
-    assert model_key("a", IDENTITY, "software") != model_key("a", IDENTITY, "hardware")
+    assert model_key("a", IDENTITY, SOFTWARE) != model_key("b", IDENTITY, SOFTWARE)
+    assert model_key("a", IDENTITY, SOFTWARE) != model_key("a", IDENTITY, HARDWARE)
 
 
 def test_parts_do_not_run_together():

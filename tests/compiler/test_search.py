@@ -16,7 +16,7 @@ def _start(folder, node):
     machine._gpu_nodes = lambda: [Path(node)]
     request = Request("auto", None, workers=0, progress=False)
     with Store(Path(folder)) as store, CompilePass(store, request, here=True) as compiler:
-        return compiler.device.backend, "shadercache.backends.webgpu" in sys.modules
+        return compiler.device.backend, "shadercache.backends.wgpu.backend" in sys.modules
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 import shadercache as sc
 from bench.models import MODELS
 from bench.models.reference import Reference, mismatches
-from shadercache.device import Device, class_of
+from shadercache.device import Device, Limits, Target, kernel_class_of
 from shadercache.programs import catalogue
 from tests.operators.building import Input, build, onnx_type, op
 
@@ -33,7 +33,7 @@ def shared_bytes(wgsl):
 
 
 def test_every_program_stays_inside_the_default_limits_of_webgpu(device_class):
-    for shader in catalogue(device_class):
+    for shader in catalogue(Target(device_class, Limits(2**27, 65535))):
         assert int(re.search(r"@workgroup_size\((\d+)\)", shader.wgsl)[1]) <= 256, shader.name
         assert shader.wgsl.count("var<storage") <= 8, shader.name
         assert shared_bytes(shader.wgsl) <= 16_384, shader.name
@@ -58,7 +58,7 @@ def test_only_the_hardware_class_shares_memory(backend, device_class):
 
 def test_without_the_switch_the_device_decides(device_class, monkeypatch):
     monkeypatch.delenv("SHADERCACHE_KERNELS")
-    assert class_of(Device("wgpu", "any", "any", device_class == "software")) == device_class
+    assert kernel_class_of(Device("wgpu", "any", "any", device_class == "software")) == device_class
 
 
 def test_a_misspelt_class_is_refused_with_the_choices(device_class, monkeypatch):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from shadercache.backends import wgpu_timer
+from shadercache.backends.wgpu import timer as wgpu_timer
 from tests.backends import test_wgpu_binding as binding
 
 

@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 import shadercache as sc
-from shadercache.runtime.verifying.comparing import compare
-from shadercache.runtime.verifying.witnesses import witness_for
+from shadercache.tools.verify.comparing import compare
+from shadercache.tools.verify.reference import witness_for
 from tests.operators.building import Input, op, typed_model
 from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
 from tests.tflite.quantising import quantise

@@ -180,7 +180,7 @@ def test_the_fallback_does_not_hide_a_bad_file(tmp_path):
 def _lose(gpu):
     """Take the device away behind the backend's back, through the driver's own interface."""
     if gpu.device.backend == "wgpu":
-        from shadercache.backends.wgpu_functions import _library
+        from shadercache.backends.wgpu.functions import _library
 
         _library.wgpuDeviceDestroy(ctypes.c_void_p(gpu._gpu))
     else:

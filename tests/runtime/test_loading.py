@@ -12,8 +12,8 @@ import pytest
 
 import shadercache as sc
 from shadercache.cache.inventory import list_models, list_programs
-from shadercache.runtime.checking import check
 from shadercache.runtime.settings import resolve_request
+from shadercache.tools.check import check
 from tests.backends.fresh_process import fresh, run_fresh
 from tests.compiler.witness import Witness, children
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from shadercache.runtime import resources
 from shadercache.runtime.settings import resolve_request
+from shadercache.system import resources
 
 GIB = 1 << 30
 V1 = "4:memory:/docker/1\n3:cpu,cpuacct:/docker/1\n"

@@ -13,7 +13,7 @@ import shadercache as sc
 from shadercache.cache import file_digests
 from shadercache.compiler import keys
 from shadercache.runtime import content
-from shadercache.runtime.checking import check
+from shadercache.tools.check import check
 from tests.backends.fresh_process import fresh
 
 SIZE = 600  # the weights are over a megabyte
@@ -73,7 +73,7 @@ def test_after_precompile_a_start_imports_no_reader_rewriter_or_other_backend(ba
     path = write_model(tmp_path, 1, external=backend == "wgpu")
     sc.precompile(path, backend=backend)
     modules = set(fresh(_start_and_list_imports, path, backend))
-    own = {"wgpu": "shadercache.backends.webgpu", "moderngl": "moderngl"}
+    own = {"wgpu": "shadercache.backends.wgpu.backend", "moderngl": "moderngl"}
     assert modules & set(own.values()) == {own[backend]}
     assert not modules & {"onnx", "google.protobuf", "cffi", "rich"}
     cold_only = ("programs.glsl", "compiler.pool", "planner.preparing")

@@ -82,6 +82,7 @@ def start(model, **options):
 def become(user):
     """Python and the package may be in root's home, so all that is needed is read first."""
     from shadercache.compiler.keys import code_digest
+    from shadercache.device import Limits, Target
     from shadercache.graph import read_model
     from shadercache.programs import catalogue
 
@@ -93,7 +94,7 @@ def become(user):
         importlib.import_module(f"shadercache.runtime.{name}")
     for name in ("encodings.ascii", "platformdirs", "pwd"):
         importlib.import_module(name)
-    code_digest(), catalogue("software"), read_model(sys.argv[1])
+    code_digest(), catalogue(Target("software", Limits(2**27, 65535))), read_model(sys.argv[1])
     os.setgroups([])
     os.setgid(user)
     os.setuid(user)

@@ -10,7 +10,8 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from shadercache.backends import nvidia, opengl
+from shadercache.backends import nvidia
+from shadercache.backends.gl import backend as opengl
 
 _adapters, _link = opengl.adapters, opengl.OpenGlBackend._link
 _known = set()

@@ -15,7 +15,7 @@ from shadercache.graph.onnx.ordering import in_order
 from shadercache.graph.onnx.schema import parse_model
 from shadercache.graph.onnx.tensors import TensorReader, text
 from shadercache.graph.onnx.wire import lift_weights
-from shadercache.threads import in_background
+from shadercache.system.threads import in_background
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto

@@ -91,13 +91,13 @@ def multiply(
         return
     tape = y.tape
     batch = y.ndim - len(window.taps) - 2
-    software = tape.device_class == "software"
+    software = tape.target.kernel_class == "software"
     few = software and window.taps and math.prod(y.shape[batch:-1]) <= _FEW_ROWS
     if few and (operands := as_product(y, x, weights, window)):
         (y, x, weights), window = operands, Window()
     size, channels = y.shape[batch:-1], x.shape[-1]
     kernel = _kernel_for(y, math.prod(size), channels, window)
-    tile = kernel.tuning(tape.device_class).constants
+    tile = kernel.tuning(tape.target).constants
     slides = software and _sliding_pays(size, window, tile["TILE_ROWS"])
     spare_rows = -size[-1] % 4 if slides else 0
     size = (*size[:-1], size[-1] + spare_rows)
@@ -150,7 +150,7 @@ def multiply(
 
 
 def _kernel_for(y: Tensor, rows: int, channels: int, window: Window) -> Kernel:
-    if y.tape.device_class == "software":
+    if y.tape.target.kernel_class == "software":
         return FEW_ROWS if rows <= _FEW_ROWS and not window.taps else MANY_ROWS
     starved = y.size < _FEW_RESULTS and channels * math.prod(window.taps) >= _LONG_SUM
     return FEW_ROWS if rows <= _FEW_ROWS or starved else MANY_ROWS

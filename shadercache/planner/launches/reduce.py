@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from shadercache.device import DeviceClass
+from shadercache.device import KernelClass
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.teams import launch_teams, team_size
 from shadercache.planner.tensor import Tensor
@@ -12,7 +12,7 @@ from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.uniforms.strides import ceil_div
 
 # Short chunks give a long reduction many threads, and keep its rounding error small.
-_STEPS: dict[DeviceClass, int] = {"software": 256, "hardware": 16}
+_STEPS: dict[KernelClass, int] = {"software": 256, "hardware": 16}
 # So many quads of neighbouring results, read together, fill the widest memory transaction.
 _NEIGHBOURS = 8
 _IDENTITIES = {"Sum": 0.0, "Prod": 1.0, "Max": -math.inf, "Min": math.inf}
@@ -50,7 +50,7 @@ def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tens
     width, at_once = (1, 4) if across_lanes else (x.shape[-1], 1)
     quads = ceil_div(width, 4)
     team = team_size(tape, program, ceil_div(extent, at_once), min(quads, _NEIGHBOURS))
-    chunk = _STEPS[tape.device_class] * team * at_once
+    chunk = _STEPS[tape.target.kernel_class] * team * at_once
     chunks = ceil_div(extent, chunk)
     y = x.new((*x.shape[:axis], chunks, width), row_axes=1)
     axes = [
@@ -67,7 +67,7 @@ def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tens
         "stride": 4 if across_lanes else stride,
         "across_lanes": across_lanes,
         # Neighbouring lanes read neighbouring addresses: of one task, or else of several.
-        "spacing": 1 if across_lanes else program.kernel.lanes(tape.device_class) // team,
+        "spacing": 1 if across_lanes else program.kernel.lanes(tape.target) // team,
     }
     launch_teams(tape, program, (y.storage, x.storage), axes, (0, x.offset), scalars, team)
     return y

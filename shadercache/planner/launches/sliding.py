@@ -31,7 +31,7 @@ def sweep(
     """
     tape = y.tape
     quads = ceil_div(y.shape[-1], 4)
-    strip = program.kernel.tuning(tape.device_class).constants["STRIP"]
+    strip = program.kernel.tuning(tape.target).constants["STRIP"]
     strips = math.prod(y.shape[:-2]) * ceil_div(y.shape[-2], strip)
     for (box, piece), target, finish in epilogue.chain(list(window.pieces(_MOST_TAPS)), y):
         scalars = piece.scalars(x.shape[:-1], y.shape[:-1]) | {

@@ -17,9 +17,9 @@ def _power_of_two(at_least: int) -> int:
 
 def team_size(tape: Tape, program: Program, steps: int, side_by_side: int = 1) -> int:
     """How many threads share a task, leaving a workgroup room for `side_by_side` tasks."""
-    if tape.device_class == "software":
+    if tape.target.kernel_class == "software":
         return 1
-    most = program.kernel.lanes(tape.device_class) // _power_of_two(side_by_side)
+    most = program.kernel.lanes(tape.target) // _power_of_two(side_by_side)
     return min(most, _power_of_two(ceil_div(steps, _FEWEST_STEPS)))
 
 

@@ -1,6 +1,6 @@
 """Every kernel and its variants. This list is the catalogue: no model needs another program."""
 
-from shadercache.device import DeviceClass, Shader
+from shadercache.device import Shader, Target
 from shadercache.programs.kernel import Kernel, shader_of
 from shadercache.programs.kernels import elementwise, lines, movement, reductions, windows
 
@@ -12,5 +12,5 @@ KERNELS = tuple(
 )
 
 
-def catalogue(device_class: DeviceClass) -> tuple[Shader, ...]:
-    return tuple(shader_of(program, device_class) for kernel in KERNELS for program in kernel)
+def catalogue(target: Target) -> tuple[Shader, ...]:
+    return tuple(shader_of(program, target) for kernel in KERNELS for program in kernel)

@@ -12,7 +12,7 @@ import numpy as np
 
 from shadercache.device import Device
 from shadercache.graph import Array, TensorInfo
-from shadercache.runtime.cpu_onnx import OnnxRuntimeEngine, dtype_named
+from shadercache.runtime.cpu.onnx import OnnxRuntimeEngine, dtype_named
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
 from shadercache.runtime.profiling.spans import in_milliseconds, load_spans

@@ -7,7 +7,7 @@ from typing import Any, cast
 from shadercache.backends import Backend
 from shadercache.backends.interface import Lap
 from shadercache.compiler.arrivals import Arrival
-from shadercache.device import Device, class_of
+from shadercache.device import Device, kernel_class_of
 from shadercache.graph import Array
 from shadercache.planner.watching import LaunchNote, WatchedPlanner
 from shadercache.runtime.executor import Executor
@@ -80,7 +80,7 @@ def _kernel(note: LaunchNote, seconds: float, device: Device, arrival: Arrival) 
         ops=tuple(origin.op for origin in running),
         folded={origin.name: origin.op for origin in note.origins if origin.folded},
         program=program.name,
-        variant={"class": class_of(device), **dict(choices)},
+        variant={"class": kernel_class_of(device), **dict(choices)},
         device=device,
         inputs=note.inputs,
         outputs=note.outputs,

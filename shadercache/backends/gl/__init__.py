@@ -1,0 +1,1 @@
+"""The moderngl backend and its calls into EGL and OpenGL."""

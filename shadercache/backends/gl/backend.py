@@ -1,0 +1,178 @@
+"""The moderngl backend: OpenGL 4.3 compute shaders."""
+
+import ctypes
+import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import moderngl
+
+from shadercache.backends.gl import egl
+from shadercache.backends.gl import functions as gl_functions
+from shadercache.backends.identity import identify
+from shadercache.backends.interface import (
+    LARGEST_BINDING,
+    Adapter,
+    Backend,
+    Buffer,
+    Read,
+    T,
+    rejection,
+)
+from shadercache.backends.source import source_for
+from shadercache.device import Device, Launch, Limits, Shader
+from shadercache.errors import DeviceError
+from shadercache.system.threads import DeviceThread
+
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
+
+
+def adapters() -> list[Adapter]:
+    """OpenGL describes a device only to a context on it, so each gets one."""
+    if sys.platform != "linux":
+        return [_adapter(None)]
+    found, failure = [], None
+    for device in egl.devices():
+        try:
+            found.append(_adapter(device))
+        except DeviceError as error:
+            failure = error
+    if failure and not found:
+        raise failure
+    return found
+
+
+def _adapter(egl_device: int | None) -> Adapter:
+    thread = DeviceThread()
+    try:
+        context = thread.call(_create_context, egl_device)
+    except DeviceError:
+        thread.stop()
+        raise
+    info = thread.call(lambda: context.info)
+    name = info["GL_RENDERER"]
+    software = any(renderer in name.lower() for renderer in _SOFTWARE_RENDERERS)
+    device = Device("moderngl", name, f"OpenGL {info['GL_VERSION']}", software)
+    return Adapter(device, partial(OpenGlBackend, thread, context))
+
+
+def _create_context(egl_device: int | None) -> moderngl.Context:
+    settings: dict[str, Any] = {"context": egl.Context(egl_device)} if egl_device else {}
+    # Creating a context replaces what `moderngl.get_context()` gives the host.
+    store = moderngl._store  # type: ignore[attr-defined]
+    hosts = store.default_context
+    try:
+        return moderngl.create_context(require=430, standalone=True, **settings)
+    except Exception as error:  # glcontext raises nothing more specific
+        raise DeviceError(f"cannot create an OpenGL 4.3 context: {error}") from error
+    finally:
+        store.default_context = hosts
+
+
+class OpenGlBackend(Backend):
+    def __init__(self, thread: DeviceThread, context: Any, device: Device) -> None:
+        self._thread = thread
+        self._context = context
+        self._gl = thread.call(gl_functions.Functions, context.mglo._context.load_opengl_function)
+        thread.call(context.clear_errors)  # moderngl's survey of the limits may leave some
+        info = context.info
+        binding_bytes = info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]  # signed, so it may wrap
+        limits = Limits(
+            binding_bytes if 0 < binding_bytes < LARGEST_BINDING else LARGEST_BINDING,
+            min(info["GL_MAX_COMPUTE_WORK_GROUP_COUNT"][:2]),
+        )
+        version = moderngl.__version__  # type: ignore[attr-defined]
+        super().__init__(device, identify(device, info["GL_RENDERER"], version), limits)
+
+    def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return self._thread.call(action, *arguments)
+        except moderngl.Error as error:
+            raise DeviceError(f"{self.device.name} failed: {error}") from error
+
+    def _link(self, shader: Shader, linked: bytes | None, source: str) -> int:
+        if linked and (program := self._gl.adopt(linked)):
+            return program
+        self._context.clear_errors()  # a driver may refuse an export, and then the text will do
+        source = source or source_for(self.device.backend, shader)
+        try:
+            return self._gl.link(source)
+        except ValueError as error:
+            raise rejection(shader, _with_cited_lines(str(error), shader)) from None
+
+    def _export(self, program: int) -> bytes | None:
+        return self._gl.export(program)
+
+    def _create_buffer(self, nbytes: int) -> Any:
+        name = self._gl.create_buffer(nbytes)
+        try:
+            self._raise_any_error(f"allocate {nbytes:,} bytes")
+        except DeviceError:
+            self._gl.delete_buffer(name)
+            raise
+        # Zero is what a lost context gives.
+        if not name:
+            raise DeviceError(f"{self.device.name} failed to allocate {nbytes:,} bytes")
+        return self._context.external_buffer(name, nbytes)
+
+    def _destroy_buffer(self, buffer: Buffer) -> None:
+        self._gl.delete_buffer(buffer.handle.glo)
+
+    def _prepare(
+        self, program: int, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
+    ) -> tuple[Any, ...]:
+        buffers = launch.buffers
+        count = 1 + len(buffers)
+        names = (ctypes.c_uint * count)(self._arena.handle.glo, *(b.handle.glo for b in buffers))
+        spans = ctypes.c_ssize_t * count
+        sizes = spans(launch.shader.parameter_bytes, *(buffer.nbytes for buffer in buffers))
+        return program, count, names, spans(offset), sizes, *grid
+
+    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
+        self._gl.upload(buffer.handle.glo, offset, address, nbytes)
+        self._raise_any_error(f"upload {nbytes:,} bytes")
+
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        self._context.copy_buffer(target.handle, source.handle, nbytes)
+        self._raise_any_error(f"copy {nbytes:,} bytes")
+
+    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
+        gl = self._gl
+        for program, count, names, offsets, sizes, columns, rows in steps:
+            gl.use_program(program)
+            gl.bind_buffers(gl_functions.SHADER_STORAGE_BUFFER, 0, count, names, offsets, sizes)
+            gl.dispatch(columns, rows, 1)
+            gl.barrier(gl_functions.SHADER_STORAGE_BARRIER)
+        gl.barrier(gl_functions.BUFFER_UPDATE_BARRIER)
+        if reads:
+            gl.finish()  # waits without the GIL, which the reads below would hold
+        results = [bytearray(nbytes) for _, nbytes in reads]
+        for (buffer, nbytes), result in zip(reads, results, strict=True):
+            buffer.handle.read_into(result, nbytes)
+        self._raise_any_error("run its programs")
+        return results
+
+    def _time(self, step: Any) -> float:
+        with self._timer:
+            self._submit([step], [])
+        self._gl.finish()
+        return float(1e-9 * self._timer.elapsed)
+
+    @cached_property
+    def _timer(self) -> Any:
+        return self._context.query(time=True)
+
+    def _raise_any_error(self, attempt: str) -> None:
+        """OpenGL skips a call that fails, and says so only when asked."""
+        if (error := self._context.error) != "GL_NO_ERROR":
+            self._context.clear_errors()
+            raise DeviceError(f"{self.device.name} failed to {attempt}: {error}")
+
+
+def _with_cited_lines(log: str, shader: Shader) -> str:
+    """The rewrite keeps the numbers of lines. Mesa cites one as `0:12`, and NVIDIA as `0(12)`."""
+    cited = set(map(int, re.findall(r"\b0[:(](\d+)", log)))
+    lines = enumerate(shader.wgsl.splitlines(), 1)
+    return "\n".join([log.strip(), *(f"{n:4} | {line.strip()}" for n, line in lines if n in cited)])

@@ -1,0 +1,114 @@
+"""An ONNX model on ONNX Runtime's CPU provider."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shadercache.device import Device
+from shadercache.errors import InputError, ModelError, UnsupportedModelError
+from shadercache.graph import Array, TensorInfo
+from shadercache.graph.model import DType, Metadata
+from shadercache.runtime.cpu.real_onnxruntime import real_onnxruntime
+from shadercache.runtime.engine import Engine
+
+if TYPE_CHECKING:
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
+
+_PROVIDER = "CPUExecutionProvider"
+_ONLY_FATAL = 4
+_TYPE_NAMES = {"float": "float32", "double": "float64"}
+_NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
+    f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
+}
+
+
+class OnnxRuntimeEngine(Engine):
+    def __init__(self, source: Path | bytes, name: str, profile_into: Path | None = None) -> None:
+        super().__init__()
+        runtime = real_onnxruntime()
+        # Its exceptions have no common base.
+        self._failures = tuple(
+            each
+            for each in vars(runtime.capi.onnxruntime_pybind11_state).values()
+            if isinstance(each, type) and issubclass(each, Exception)
+        )
+        options = runtime.SessionOptions()
+        options.log_severity_level = _ONLY_FATAL
+        # Idle threads would spin on the cores that compile for the GPU.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if profile_into:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile_into / "run")
+        try:
+            self._session = runtime.InferenceSession(
+                source, options, [_PROVIDER], enable_fallback=0
+            )
+        except self._failures as error:
+            raise ModelError(f"ONNX Runtime cannot load {name!r}: {error}") from error
+        self.name, self.source = name, source
+        self.device = Device("cpu", _PROVIDER, f"ONNX Runtime {runtime.__version__}", software=True)
+        self.inputs = tuple(map(_tensor_info, self._session.get_inputs()))
+        self.outputs = tuple(map(_tensor_info, self._session.get_outputs()))
+        self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
+        self.metadata = _metadata(self._session.get_modelmeta())
+
+    def explain(self) -> Explanation:
+        from shadercache.planner.explaining import explain_model
+
+        return explain_model(self.source)
+
+    def end_profiling(self) -> Path:
+        """The file that `profile_into` asked for."""
+        return Path(self._session.end_profiling())
+
+    def _profile(self, arrays: Mapping[str, Array]) -> Profile:
+        from shadercache.runtime.profiling.cpu import profile_onnx
+
+        return profile_onnx(self, arrays)
+
+    def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
+        try:
+            results = self._session.run(None, arrays)
+        except self._failures as error:
+            raise InputError(f"ONNX Runtime cannot run {self.name!r}: {error}") from error
+        # An output that is also an input comes back as a view of the caller's array.
+        own = [
+            y.copy() if any(np.may_share_memory(x, y) for x in arrays.values()) else y
+            for y in results
+        ]
+        return {info.name: y for info, y in zip(self.outputs, own, strict=True)}
+
+    def _release(self) -> None:
+        del self._session
+
+
+def _metadata(given: Any) -> Metadata:
+    return Metadata(
+        producer=given.producer_name,
+        domain=given.domain,
+        description=given.description,
+        graph_name=given.graph_name,
+        graph_description=given.graph_description,
+        version=given.version,
+        properties=given.custom_metadata_map,
+    )
+
+
+def dtype_named(element: str) -> DType:
+    """`object` stands for a type that NumPy lacks, such as bfloat16 or a string."""
+    return np.dtype(_TYPE_NAMES.get(element, element) if element in _NUMPY_HAS else object)
+
+
+def _tensor_info(value: Any) -> TensorInfo:
+    element = value.type.removeprefix("tensor(").removesuffix(")")
+    if element not in _NUMPY_HAS:
+        raise UnsupportedModelError(
+            f"{value.name!r} is a {value.type}, which NumPy has no type for"
+        )
+    # It reports a scalar and an unknown rank alike, and checks the rank itself.
+    shape = tuple(None if isinstance(axis, int) and axis < 0 else axis for axis in value.shape)
+    return TensorInfo(value.name, dtype_named(element), shape or None)

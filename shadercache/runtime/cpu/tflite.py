@@ -1,0 +1,87 @@
+"""A TFLite model on LiteRT, which hands what it can to XNNPACK."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Set
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shadercache.device import Device
+from shadercache.errors import InputError, ModelError
+from shadercache.graph import Array, TensorInfo
+from shadercache.graph.tflite.names import distinct_names
+from shadercache.runtime.engine import Engine
+from shadercache.system.extras import import_extra
+from shadercache.system.resources import usable_cores
+
+if TYPE_CHECKING:
+    from shadercache.planner.explaining import Explanation
+    from shadercache.runtime.profiling.records import Profile
+
+
+class LiteRtEngine(Engine):
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        super().__init__()
+        version = import_extra("ai_edge_litert", "cpu").__version__
+        interpreter = import_extra("ai_edge_litert.interpreter", "cpu").Interpreter
+        file = (
+            {"model_path": str(source)} if isinstance(source, Path) else {"model_content": source}
+        )
+        try:
+            self._interpreter = interpreter(**file, num_threads=usable_cores())
+            self._interpreter.allocate_tensors()
+        except (RuntimeError, ValueError) as error:
+            raise ModelError(f"LiteRT cannot load {name!r}: {error}") from error
+        self.name, self.source = name, source
+        self.device = Device("cpu", "XNNPACK", f"LiteRT {version}", software=True)
+        taken = self._interpreter.get_input_details()
+        given = self._interpreter.get_output_details()
+        names = distinct_names((each["index"], each["name"]) for each in (*taken, *given))
+        self._taken, self._given = _by_index(taken, names), _by_index(given, names)
+        self.inputs, self.outputs = tuple(self._taken.values()), tuple(self._given.values())
+        self._shapes = [tuple(each["shape"]) for each in taken]
+
+    def explain(self) -> Explanation:
+        from shadercache.planner.explaining import explain_model
+
+        return explain_model(self.source)
+
+    def _profile(self, arrays: Mapping[str, Array]) -> Profile:
+        from shadercache.runtime.profiling.cpu import profile_tflite
+
+        return profile_tflite(self, self._interpreter, arrays)
+
+    def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
+        interpreter = self._interpreter
+        pairs = [(index, arrays[info.name]) for index, info in self._taken.items()]
+        try:
+            if (shapes := [x.shape for _, x in pairs]) != self._shapes:
+                self._shapes = []
+                for index, x in pairs:
+                    interpreter.resize_tensor_input(index, x.shape)
+                interpreter.allocate_tensors()
+                self._shapes = shapes
+            for index, x in pairs:
+                interpreter.set_tensor(index, x)
+            interpreter.invoke()
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"LiteRT cannot run {self.name!r}: {error}") from error
+        return {info.name: interpreter.get_tensor(index) for index, info in self._given.items()}
+
+    def _release(self) -> None:
+        del self._interpreter
+
+
+def _by_index(
+    tensors: Iterable[Mapping[str, Any]], names: Mapping[int, str]
+) -> dict[int, TensorInfo]:
+    return {
+        each["index"]: TensorInfo(
+            names[each["index"]],
+            np.dtype(each["dtype"]),
+            tuple(None if axis < 0 else int(axis) for axis in each["shape_signature"]),
+        )
+        for each in tensors
+    }

@@ -1,0 +1,1 @@
+"""What any program needs of the system: locks, scratch folders, threads and forking."""

@@ -1,0 +1,86 @@
+"""Private temporary folders. If their process is killed, the next one removes them."""
+
+import errno
+import os
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from shadercache.system.locks import POLL_SECONDS, try_lock
+
+PREFIX = "shadercache-"
+# The owner locks this file, and only then writes to it.
+_MARK = "shadercache-owner"
+# Mesa maps a file that it has not allocated, and on a full disk dies of SIGBUS.
+_LEAST_FREE_BYTES = 16 << 20
+
+
+class Scratch:
+    def __init__(self, purpose: str) -> None:
+        """Raises `OSError` if there is no room for it anywhere."""
+        _sweep_once()
+        parent = next(filter(_has_room, _parents()), None)
+        if parent is None:
+            raise OSError(errno.ENOSPC, "no temporary folder has room")
+        self.path = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{purpose}-", dir=parent))
+        self._process = os.getpid()
+        self._held = ExitStack()
+        with suppress(OSError):  # an unmarked folder is never swept, and works all the same
+            mark = self._held.enter_context((self.path / _MARK).open("wb", buffering=0))
+            while not try_lock(mark.fileno()):
+                time.sleep(POLL_SECONDS)
+            mark.write(b"1")
+            # systemd removes old temporary files, but not from a folder that is locked.
+            folder = os.open(self.path, os.O_RDONLY)
+            self._held.callback(os.close, folder)
+            try_lock(folder)
+
+    def close(self) -> None:
+        self._held.close()
+        if os.getpid() == self._process:  # a forked child inherits the object, not the folder
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def sweep() -> None:
+    """Remove the folders of this user's dead processes."""
+    for parent in _parents():
+        with suppress(OSError):
+            for name in os.listdir(parent):  # noqa: PTH208 - there may be very many
+                if name.startswith(PREFIX) and _is_abandoned(folder := Path(parent, name)):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+_sweep_once = cache(sweep)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    with suppress(OSError):
+        if sys.platform == "win32" or folder.lstat().st_uid == os.geteuid():
+            with (folder / _MARK).open("r+b", buffering=0) as mark:
+                return try_lock(mark.fileno()) and bool(mark.read())
+    return False
+
+
+def _parents() -> list[str]:
+    """A container with a read-only root still has shared memory."""
+    parents = ["/dev/shm"] if sys.platform == "linux" else []
+    with suppress(OSError):
+        parents.insert(0, tempfile.gettempdir())
+    return parents
+
+
+def _has_room(parent: str) -> bool:
+    with suppress(OSError):
+        return os.access(parent, os.W_OK) and shutil.disk_usage(parent).free >= _LEAST_FREE_BYTES
+    return False

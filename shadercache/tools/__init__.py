@@ -1,0 +1,1 @@
+"""What inspects models and caches. An application needs none of it to run a model."""
