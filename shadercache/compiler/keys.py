@@ -52,17 +52,16 @@ def code_digest() -> str:
     return digest.hexdigest()
 
 
-def _contents(path: str) -> Iterator[bytes]:
-    """Every start comes through here, and pathlib would take several times as long."""
-    try:
-        names = sorted(os.listdir(path))  # noqa: PTH208
-    except NotADirectoryError:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            yield file.read()
-        return
-    for name in names:
-        if not name.startswith((".", "__pycache__")):
-            yield from _contents(f"{path}/{name}")
+def _contents(folder: str) -> Iterator[bytes]:
+    """Yield each file's content. Every start does this, and pathlib takes several times as long."""
+    for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+        if entry.name.startswith((".", "__pycache__")):
+            continue
+        if entry.is_dir():
+            yield from _contents(entry.path)
+        else:
+            with open(entry.path, "rb", buffering=0) as file:  # noqa: PTH123
+                yield file.read()
 
 
 def digest_of(*parts: str) -> str:
