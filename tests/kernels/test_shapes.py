@@ -1,4 +1,4 @@
-"""Sizes on either side of each class's vectors, tiles and teams."""
+"""Sizes on either side of each class's vectors, tiles and thread groups."""
 
 import numpy as np
 import pytest

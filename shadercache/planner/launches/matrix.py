@@ -9,7 +9,7 @@ from shadercache.graph import Array
 from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.epilogue import Epilogue
-from shadercache.planner.launches.patches import as_product
+from shadercache.planner.launches.im2col import im2col
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Kernel
@@ -93,7 +93,7 @@ def multiply(
     batch = y.ndim - len(window.taps) - 2
     software = tape.target.kernel_class == "software"
     few = software and window.taps and math.prod(y.shape[batch:-1]) <= _FEW_ROWS
-    if few and (operands := as_product(y, x, weights, window)):
+    if few and (operands := im2col(y, x, weights, window)):
         (y, x, weights), window = operands, Window()
     size, channels = y.shape[batch:-1], x.shape[-1]
     kernel = _kernel_for(y, math.prod(size), channels, window)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from shadercache.device import KernelClass
 from shadercache.planner.launches.elementwise import scalar
-from shadercache.planner.launches.teams import launch_teams, team_size
+from shadercache.planner.launches.thread_groups import launch_thread_groups, thread_group_size
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import opcodes
 from shadercache.programs.kernels.reductions import REDUCE
@@ -49,8 +49,10 @@ def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tens
     tape, program = x.tape, REDUCE[()]
     width, at_once = (1, 4) if across_lanes else (x.shape[-1], 1)
     quads = ceil_div(width, 4)
-    team = team_size(tape, program, ceil_div(extent, at_once), min(quads, _NEIGHBOURS))
-    chunk = _STEPS[tape.target.kernel_class] * team * at_once
+    group_size = thread_group_size(
+        tape, program, ceil_div(extent, at_once), min(quads, _NEIGHBOURS)
+    )
+    chunk = _STEPS[tape.target.kernel_class] * group_size * at_once
     chunks = ceil_div(extent, chunk)
     y = x.new((*x.shape[:axis], chunks, width), row_axes=1)
     axes = [
@@ -67,7 +69,9 @@ def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tens
         "stride": 4 if across_lanes else stride,
         "across_lanes": across_lanes,
         # Neighbouring lanes read neighbouring addresses: of one task, or else of several.
-        "spacing": 1 if across_lanes else program.kernel.lanes(tape.target) // team,
+        "spacing": 1 if across_lanes else program.kernel.lanes(tape.target) // group_size,
     }
-    launch_teams(tape, program, (y.storage, x.storage), axes, (0, x.offset), scalars, team)
+    launch_thread_groups(
+        tape, program, (y.storage, x.storage), axes, (0, x.offset), scalars, group_size
+    )
     return y

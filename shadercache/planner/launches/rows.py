@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shadercache.planner.launches import LOOP_LIMIT
-from shadercache.planner.launches.teams import launch_teams, team_size
+from shadercache.planner.launches.thread_groups import launch_thread_groups, thread_group_size
 from shadercache.planner.tape import Storage
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
@@ -23,14 +23,14 @@ def rewrite_rows(
     x = x.in_rows()
     width = x.shape[-1]
     chunks = ceil_div(width, _CHUNK)
-    team = team_size(x.tape, program, ceil_div(min(width, _CHUNK), 4))
+    group_size = thread_group_size(x.tape, program, ceil_div(min(width, _CHUNK), 4))
 
     def launch(target: Tensor, chunk_stride: int, summaries: Tensor, only_summarise: bool) -> None:
         axes = [(chunks, (chunk_stride, _CHUNK, _CHUNK, 0))] + [
             (x.shape[a], (target.strides[a], x.strides[a], 0, summaries.strides[a]))
             for a in reversed(range(x.ndim - 1))
         ]
-        launch_teams(
+        launch_thread_groups(
             x.tape,
             program,
             (target.storage, x.storage, summaries.storage, *[each or x.storage for each in arrays]),
@@ -38,7 +38,7 @@ def rewrite_rows(
             (0, x.offset),
             {"width": width, "chunk": _CHUNK, "chunks": chunks, "only_summarise": only_summarise}
             | dict(scalars),
-            team,
+            group_size,
         )
 
     summaries = x

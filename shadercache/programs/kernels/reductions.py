@@ -10,8 +10,8 @@ from shadercache.uniforms.strides import WALK
 
 def _tunings(core: str) -> dict[str, Any]:
     return {
-        "software": Tuning(ONE_VECTOR, ["alone", core]),
-        "hardware": Tuning(256, ["team", core]),
+        "software": Tuning(ONE_VECTOR, ["single_thread", core]),
+        "hardware": Tuning(256, ["thread_group", core]),
     }
 
 
@@ -23,7 +23,7 @@ REDUCE = Kernel(
     scalars={
         **WALK,
         **dict.fromkeys(("opcode", "extent", "chunk", "stride", "across_lanes"), I32),
-        "team": I32,
+        "group_size": I32,
         "spacing": I32,
         "identity": F32,
         "divisor": F32,
@@ -31,7 +31,7 @@ REDUCE = Kernel(
     **_tunings("chunks"),
 )
 
-_ROWS = {**WALK, **dict.fromkeys(("width", "chunk", "chunks", "only_summarise", "team"), I32)}
+_ROWS = {**WALK, **dict.fromkeys(("width", "chunk", "chunks", "only_summarise", "group_size"), I32)}
 
 SOFTMAX = Kernel(
     "softmax",

@@ -49,7 +49,9 @@ MANY_ROWS = _matrix(
 FEW_ROWS = _matrix(
     "matrix_few_rows",
     software=Tuning(ONE_VECTOR, ["matrix_in_columns"], _tile(8, 4 * ONE_VECTOR)),
-    hardware=Tuning(128, [*_CONVOLVING, "blocks", "team", "matrix_in_teams"], _tile(8, 16)),
+    hardware=Tuning(
+        128, [*_CONVOLVING, "blocks", "thread_group", "matrix_in_thread_groups"], _tile(8, 16)
+    ),
 )
 MATRIX = (*MANY_ROWS, *FEW_ROWS)
 """A product may need either, as its rows depend on the input's shape."""

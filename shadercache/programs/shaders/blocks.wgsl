@@ -1,6 +1,6 @@
-// The hooks of team.wgsl for the sums of a matrix product.
-alias Share = mat4x4<f32>;
+// The hooks of thread_group.wgsl for the sums of a matrix product.
+alias Partial = mat4x4<f32>;
 
-fn merge(a: Share, b: Share) -> Share {
+fn merge(a: Partial, b: Partial) -> Partial {
     return a + b;
 }

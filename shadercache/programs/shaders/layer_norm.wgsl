@@ -1,10 +1,10 @@
 // The hooks of rows.wgsl for layer normalisation. A summary is (count, mean, squared deviations).
 // The mean comes first, because a sum of squares would cancel for data far from zero.
-alias Share = vec4<f32>;
-const NOTHING: Share = ZERO;
+alias Partial = vec4<f32>;
+const NOTHING: Partial = ZERO;
 
 // Of every `step`th quad of a chunk, from the `first`.
-fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
+fn summarise(at: i32, width: i32, first: i32, step: i32) -> Partial {
     // Summing from one of the elements makes the mean of a constant row exact. A small epsilon
     // would magnify its rounding.
     let pivot: f32 = x[select(0, at, width > 0)].x;
@@ -23,14 +23,14 @@ fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
     return vec4<f32>(count, mean, total(squares), 0.0);
 }
 
-fn merge(a: Share, b: Share) -> Share {
+fn merge(a: Partial, b: Partial) -> Partial {
     let count: f32 = a.x + b.x;
     let gap: f32 = b.y - a.y;
     let share: f32 = b.x / max(count, 1.0);
     return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * (gap * (a.x * share)), 0.0);
 }
 
-fn rewrite(value: vec4<f32>, summary: Share, quad: i32) -> vec4<f32> {
+fn rewrite(value: vec4<f32>, summary: Partial, quad: i32) -> vec4<f32> {
     var y: vec4<f32> = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
     if params.has_scale != 0 {
         y *= scale[quad];

@@ -1,5 +1,5 @@
-// The table of reductions, and the hooks of team.wgsl for them.
-alias Share = vec4<f32>;
+// The table of reductions, and the hooks of thread_group.wgsl for them.
+alias Partial = vec4<f32>;
 
 fn combine(opcode: i32, a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
     var y: vec4<f32> = a;
@@ -13,6 +13,6 @@ fn combine(opcode: i32, a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
     return y;
 }
 
-fn merge(a: Share, b: Share) -> Share {
+fn merge(a: Partial, b: Partial) -> Partial {
     return combine(params.opcode, a, b);
 }

@@ -1,10 +1,10 @@
 // The hooks of rows.wgsl for softmax. A summary is (largest, sum of exp(x - largest)).
 const LOWEST: f32 = -3.4028234e38;
-alias Share = vec4<f32>;
-const NOTHING: Share = Share(LOWEST, 0.0, 0.0, 0.0);
+alias Partial = vec4<f32>;
+const NOTHING: Partial = Partial(LOWEST, 0.0, 0.0, 0.0);
 
 // Of every `step`th quad of a chunk, from the `first`.
-fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
+fn summarise(at: i32, width: i32, first: i32, step: i32) -> Partial {
     // Starting finite keeps a chunk of nothing but -infinity from turning its row into NaN.
     var largest: vec4<f32> = vec4<f32>(LOWEST);
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
@@ -19,12 +19,12 @@ fn summarise(at: i32, width: i32, first: i32, step: i32) -> Share {
     return vec4<f32>(peak, total(sum), 0.0, 0.0);
 }
 
-fn merge(a: Share, b: Share) -> Share {
+fn merge(a: Partial, b: Partial) -> Partial {
     let peak: f32 = max(a.x, b.x);
     return vec4<f32>(peak, a.y * exp(a.x - peak) + b.y * exp(b.x - peak), 0.0, 0.0);
 }
 
-fn rewrite(value: vec4<f32>, summary: Share, quad: i32) -> vec4<f32> {
+fn rewrite(value: vec4<f32>, summary: Partial, quad: i32) -> vec4<f32> {
     let shifted: vec4<f32> = value - summary.x;
     let logarithm: vec4<f32> = keep_nan(summary.yyyy, shifted - log(summary.y));
     return select(exp(shifted) / summary.y, logarithm, params.logarithm != 0);

@@ -1,4 +1,4 @@
-"""Launches whose tasks a hardware GPU gives to teams of threads, as `team.wgsl` describes."""
+"""Launches whose tasks a hardware GPU gives to thread groups: see `thread_group.wgsl`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from shadercache.planner.tape import Storage, Tape
 from shadercache.programs import Program
 from shadercache.uniforms.strides import Axis, ceil_div, collapse, walk
 
-# With fewer steps for each member, merging would cost more than sharing saves.
+# With fewer steps for each thread, merging would cost more than sharing saves.
 _FEWEST_STEPS = 4
 
 
@@ -15,7 +15,7 @@ def _power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
-def team_size(tape: Tape, program: Program, steps: int, side_by_side: int = 1) -> int:
+def thread_group_size(tape: Tape, program: Program, steps: int, side_by_side: int = 1) -> int:
     """How many threads share a task, leaving a workgroup room for `side_by_side` tasks."""
     if tape.target.kernel_class == "software":
         return 1
@@ -23,16 +23,16 @@ def team_size(tape: Tape, program: Program, steps: int, side_by_side: int = 1) -
     return min(most, _power_of_two(ceil_div(steps, _FEWEST_STEPS)))
 
 
-def launch_teams(
+def launch_thread_groups(
     tape: Tape,
     program: Program,
     arrays: Sequence[Storage],
     axes: Sequence[Axis],
     origin: Sequence[int],
     scalars: Mapping[str, Any],
-    team: int,
+    group_size: int,
 ) -> None:
-    """Launch a `team` for each place of `axes`."""
+    """Launch a thread group for each place of `axes`."""
     tasks, way = walk(collapse(axes), origin)
-    way.update(scalars, team=team)
-    tape.launch(program, arrays, way, tape.workgroups(program, tasks * team))
+    way.update(scalars, group_size=group_size)
+    tape.launch(program, arrays, way, tape.workgroups(program, tasks * group_size))

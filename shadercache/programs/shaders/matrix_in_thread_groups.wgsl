@@ -1,7 +1,7 @@
 // The matrix core of hardware GPUs for a few rows. A thread keeps two blocks, one above the other,
-// and a team shares the terms of each sum and adds up at the end.
+// and a thread group shares the terms of each sum and adds up at the end.
 const QUADS: i32 = TILE_COLUMNS / 4;
-const MEMBERS: i32 = LANES / QUADS;
+const GROUP_SIZE: i32 = LANES / QUADS;
 
 fn load_block(geometry: Geometry, rows: array<Row, 4>, term: vec4<i32>) -> mat4x4<f32> {
     return mat4x4<f32>(
@@ -21,14 +21,14 @@ fn run(group: i32, lane: i32) {
     let upper_rows: array<Row, 4> = four_rows(geometry, tile, first);
     let lower_rows: array<Row, 4> = four_rows(geometry, tile, fifth);
     let quad: i32 = tile.first_quad + lane % QUADS;
-    let member: i32 = lane / QUADS;
+    let thread: i32 = lane / QUADS;
     let channels: vec4<i32> = column_at(tile, quad) + LANE * geometry.weight_strides.w;
     let terms: vec4<i32> = geometry.terms;
-    let step: vec4<i32> = place_of(MEMBERS, terms);
+    let step: vec4<i32> = place_of(GROUP_SIZE, terms);
 
     var upper: mat4x4<f32> = NO_BLOCK;
     var lower: mat4x4<f32> = NO_BLOCK;
-    var term: vec4<i32> = place_of(member, terms);
+    var term: vec4<i32> = place_of(thread, terms);
     while term.w < terms.w {
         let w: mat4x4<f32> = weight_block(channels + term_offset(geometry, term));
         upper = add_product(upper, w, load_block(geometry, upper_rows, term));
@@ -40,8 +40,8 @@ fn run(group: i32, lane: i32) {
 
     var targets: vec4<i32> = targets_of(upper_rows);
     while count > 0 {
-        let sums: mat4x4<f32> = merge_team(upper, lane, MEMBERS, QUADS);
-        if member == 0 && quad < params.quads {
+        let sums: mat4x4<f32> = merge_thread_group(upper, lane, GROUP_SIZE, QUADS);
+        if thread == 0 && quad < params.quads {
             store_block(read_epilogue(), tile, targets, count, quad, sums);
         }
         upper = lower;

@@ -1,4 +1,4 @@
-"""A convolution with few outputs as a plain product, with a row for each output's patch."""
+"""A convolution with few outputs as a plain product: a row for each output (im2col)."""
 
 import math
 
@@ -12,7 +12,7 @@ _FEWEST_WEIGHTS = 2**17
 """With more rows or fewer weights, copying the patches costs more than it saves."""
 
 
-def as_product(
+def im2col(
     y: Tensor, x: Tensor, weights: Tensor, window: Window
 ) -> tuple[Tensor, Tensor, Tensor] | None:
     """The operands of `multiply` for no window, where there are such and they pay."""
