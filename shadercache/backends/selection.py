@@ -15,7 +15,7 @@ from shadercache.errors import DeviceError
 from shadercache.system.forking import claim_drivers
 
 _MODULES = {
-    "wgpu": "shadercache.backends.wgpu.backend",
+    "wgpu": "shadercache.backends.wgpu.adapters",
     "moderngl": "shadercache.backends.gl.backend",
 }
 _BACKENDS = tuple(_MODULES)

@@ -6,14 +6,12 @@ import threading
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
-from functools import cached_property, partial
-from operator import itemgetter
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import (
     LARGEST_BINDING,
-    Adapter,
     Backend,
     Buffer,
     Read,
@@ -28,11 +26,6 @@ from shadercache.errors import DeviceError
 if TYPE_CHECKING:
     from shadercache.backends.wgpu.timer import Timer
 
-_APIS = {
-    wgpu.BackendType_D3D12: "D3D12",
-    wgpu.BackendType_Metal: "Metal",
-    wgpu.BackendType_Vulkan: "Vulkan",
-}
 _STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
 _ENTRY_POINT = b"main"
@@ -40,36 +33,6 @@ _PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTA
 _MOST_BIND_GROUPS = 4096
 # wgpu keeps a copy of each upload until it has been submitted and has run.
 _MOST_STAGED_BYTES = 2 << 20
-
-
-def adapters() -> list[Adapter]:
-    """From an instance of our own, so that the host's use of wgpu is untouched."""
-    extras = structs.InstanceExtras(
-        chain=structs.ChainedStruct(sType=wgpu.SType_InstanceExtras),
-        # wgpu's OpenGL backend would unbind the host's context.
-        backends=wgpu.InstanceBackend_Vulkan
-        | wgpu.InstanceBackend_Metal
-        | wgpu.InstanceBackend_DX12,
-        # By default, opening a device compiles shaders that check indirect launches.
-        flags=wgpu.InstanceFlag_DiscardHalLabels,
-    )
-    instance = wgpu.create_instance(byref(structs.InstanceDescriptor(pointer(extras.chain))))
-    handles = (c_void_p * wgpu.enumerate_adapters(instance, None, None))()
-    wgpu.enumerate_adapters(instance, None, handles)
-    found = sorted(map(_adapter, handles), key=itemgetter(1), reverse=True)
-    return [adapter for adapter, _ in found]
-
-
-def _adapter(handle: int) -> tuple[Adapter, bool]:
-    """The adapter, and whether it is a discrete GPU."""
-    info = structs.AdapterInfo()
-    wgpu.get_info(handle, byref(info))
-    name = structs.text_of(info.device)
-    driver = f"{_APIS[info.backendType]} {structs.text_of(info.description)}".strip()
-    wgpu.free_info(info)
-    device = Device("wgpu", name, driver, software=info.adapterType == wgpu.AdapterType_CPU)
-    adapter = Adapter(device, partial(WebGpuBackend, handle, name))
-    return adapter, info.adapterType == wgpu.AdapterType_DiscreteGPU
 
 
 @dataclass(frozen=True, eq=False)
