@@ -54,5 +54,7 @@ def _fault(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
     if not expected.size:
         return None
     exact = expected.astype(np.float64)
-    error, allowed = np.abs(actual - exact).max(), _SHARE_OF_RANGE * np.ptp(exact) + _FLOOR
+    # A flat output has no range. Its allowance shrinks with it, or zeros could pass for it.
+    floor = min(_FLOOR, _SHARE_OF_RANGE * np.abs(exact).max())
+    error, allowed = np.abs(actual - exact).max(), _SHARE_OF_RANGE * np.ptp(exact) + floor
     return None if error <= allowed else f"is off by {error:.2e}, where {allowed:.2e} is allowed"

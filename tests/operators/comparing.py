@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 import shadercache as sc
 from tests.operators.building import OPSET, build, onnx_type
 
-# Of an output's largest finite value: some hundred roundings of float32.
+# A share of an output's largest finite value, however small: some hundred roundings of float32.
 TOLERANCE = {"float16": 2e-3, "float32": 2e-5}
 
 
@@ -47,7 +47,7 @@ def assert_close(actual, expected):
     if expected.dtype.kind != "f":
         np.testing.assert_array_equal(actual, expected, strict=True)
         return
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     tolerance = TOLERANCE[expected.dtype.name] * float(scale)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
 

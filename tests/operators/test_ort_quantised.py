@@ -10,29 +10,32 @@ import shadercache as sc
 from tests.operators.building import Input, op, typed_model
 from tests.operators.comparing import assert_close, onnx_runtime
 
-_RANDOM = np.random.default_rng(0)
-
 
 def normal(*shape, scale=1.0):
-    return (_RANDOM.standard_normal(shape) * scale).astype(np.float32)
+    """Different for each shape, and the same whichever tests have run before."""
+    return (np.random.default_rng(shape).standard_normal(shape) * scale).astype(np.float32)
 
 
-PICTURES = normal(4, 3, 12, 12)
+FEEDS = {"x": normal(4, 3, 12, 12), "features": normal(4, 16)}
 
 
 def network():
-    x = Input(PICTURES, "x", PICTURES.shape)
+    """The classifier has an input of its own, as it would magnify one step of `pooled` to five.
+
+    Which way a value on a boundary rounds varies with the processor that ONNX Runtime runs on.
+    """
+    x, features = (Input(array, name, array.shape) for name, array in FEEDS.items())
     first = op.LeakyRelu(op.Conv(x, normal(8, 3, 3, 3, scale=0.2), normal(8), pads=[1] * 4))
     gated = op.Mul(first, op.Sigmoid(op.Conv(first, normal(8, 8, 1, 1, scale=0.3))))
     joined = op.Concat(op.Add(first, gated), gated, axis=1)
     pooled = op.GlobalAveragePool(op.AveragePool(joined, kernel_shape=[2, 2], strides=[2, 2]))
-    logits = op.Gemm(op.Flatten(pooled), normal(10, 16, scale=0.3), normal(10), transB=1)
-    return typed_model(logits, op.Softmax(logits))
+    logits = op.Gemm(features, normal(10, 16, scale=0.1), normal(10), transB=1)
+    return typed_model(pooled, logits, op.Softmax(logits))
 
 
 class Calibration(quantization.CalibrationDataReader):
     def __init__(self):
-        self._batches = iter([{"x": PICTURES}])
+        self._batches = iter([FEEDS])
 
     def get_next(self):
         return next(self._batches, None)
@@ -46,10 +49,20 @@ def test_outputs_are_within_two_steps_of_onnx_runtimes(form, backend, tmp_path):
     model = onnx.load(path)
     assert len(contributed(model)) == (9 if form == quantization.QuantFormat.QOperator else 0)
     with sc.load(path, backend=backend, workers=0) as loaded:
-        actual = loaded.run(PICTURES).values()
-    for y, expected in zip(actual, onnx_runtime(model, {"x": PICTURES}), strict=True):
-        step = max(np.ptp(expected), expected.max()) / 255
-        np.testing.assert_allclose(y, expected, rtol=0, atol=2.1 * step)
+        actual = loaded.run(FEEDS).values()
+    expected = onnx_runtime(model, FEEDS)
+    for output, y, wanted in zip(model.graph.output, actual, expected, strict=True):
+        step = step_of(model, output.name)
+        assert np.ptp(wanted) > 20 * step, "a flat output would prove nothing"
+        np.testing.assert_allclose(y, wanted, rtol=0, atol=2.1 * step, strict=True)
+
+
+def step_of(model, output):
+    """The scale by which the model dequantises an output."""
+    (last,) = (node for node in model.graph.node if output in node.output)
+    assert last.op_type == "DequantizeLinear"
+    (scale,) = (tensor for tensor in model.graph.initializer if tensor.name == last.input[1])
+    return onnx.numpy_helper.to_array(scale).item()
 
 
 def quantised_dynamically(model, path, **options):

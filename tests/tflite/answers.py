@@ -19,6 +19,8 @@ def assert_close(actual, expected):
     assert list(actual) == list(expected)
     for name, array in expected.items():
         if array.dtype.kind == "f":
-            np.testing.assert_allclose(actual[name], array, rtol=1e-4, atol=2e-5, strict=True)
+            # The allowance near zero shrinks with a small output, which could otherwise be zeros.
+            atol = 2e-5 * min(1, float(np.abs(array[np.isfinite(array)]).max(initial=0)))
+            np.testing.assert_allclose(actual[name], array, rtol=1e-4, atol=atol, strict=True)
         else:
             np.testing.assert_array_equal(actual[name], array, strict=True)
