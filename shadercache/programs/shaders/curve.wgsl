@@ -5,8 +5,19 @@ fn softplus(x: Vector) -> Vector {
     return max(x, ZERO) + log1p(exp(-abs(x)));
 }
 
-fn elu(x: Vector, alpha: f32, steepness: f32) -> Vector {
-    return select(x, alpha * expm1(steepness * x), x < ZERO);
+fn elu(x: Vector, alpha: f32) -> Vector {
+    return select(x, alpha * expm1(x), x < ZERO);
+}
+
+// Where x / alpha is too small to trust, the curve is its own tangent.
+fn celu(x: Vector, alpha: f32) -> Vector {
+    let ratio: Vector = x / alpha;
+    return select(x, alpha * expm1(ratio), (x < ZERO) & (abs(ratio) > Vector(1e-7)));
+}
+
+// With a negative threshold both sides can hold, and ONNX tests the lower one first.
+fn shrink(x: Vector, threshold: Vector, bias: f32) -> Vector {
+    return select(select(ZERO, x - bias, x > threshold), x + bias, x < -threshold);
 }
 
 // Half of exp(|x|), which is finite for a little longer than exp(|x|) is.
@@ -35,20 +46,22 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         case Acosh: { y = nan_where(a < ONE, area(a, a - 1.0 + sqrt((a - 1.0) * (a + 1.0)))); }
         case Asinh: { y = with_sign_of(a, area(size, size + s / (1.0 + sqrt(s + 1.0)))); }
         case Atanh: { y = 0.5 * (log1p(a) - log1p(-a)); }
-        case Celu: { y = elu(a, alpha, 1.0 / alpha); }
+        case Celu: { y = celu(a, alpha); }
         case Cosh: { y = half_exp(a) + 0.25 / half_exp(a); }
-        case Elu: { y = elu(a, alpha, 1.0); }
+        case Elu: { y = elu(a, alpha); }
         case Expm1: { y = expm1(a); }
         case GeluByTanh: { y = a * logistic(a * (1.5957691 + 0.07135482 * s)); }
         case Log1p: { y = log1p(a); }
         case Mish: { y = a * hyperbolic_tangent(softplus(a)); }
-        case Selu: { y = beta * elu(a, alpha, 1.0); }
-        case Shrink: { y = select(ZERO, a - sign(a) * beta, size > Vector(alpha)); }
+        case Selu: { y = beta * elu(a, alpha); }
+        case Shrink: { y = shrink(a, Vector(alpha), beta); }
         case Sinh: { y = hyperbolic_sine(a); }
         case Softplus: { y = softplus(a); }
         case Softsign: { y = a / (size + 1.0); }
         case ThresholdedRelu: { y = select(ZERO, a, a > Vector(alpha)); }
         default: {}
     }
-    return keep_nan(a, y);
+    // These two give 0 unless a comparison holds, and none holds for a NaN.
+    let compares: bool = operation.opcode == Shrink || operation.opcode == ThresholdedRelu;
+    return select(y, select(a, ZERO, compares), is_nan(a));
 }
