@@ -20,6 +20,9 @@ It never divides by zero, shifts by 32, converts a float that is out of range, o
 end of a local array. The rewrite to GLSL then adds no checks.
 """
 
+_SOFTWARE_STAND_INS = {"rounding": "native_rounding"}
+"""Files that every kernel of the software class takes in place of others."""
+
 
 @cache
 def shader_text(name: str) -> str:
@@ -104,7 +107,8 @@ class Program:
 def shader_of(program: Program, target: Target) -> Shader:
     kernel = program.kernel
     tuning = kernel.tuning(target)
-    parts = (*kernel.body, *tuning.core)
+    stand_ins = _SOFTWARE_STAND_INS if target.kernel_class == "software" else {}
+    parts = [stand_ins.get(part, part) for part in (*kernel.body, *tuning.core)]
     constants: dict[str, Constant] = {"LANES": tuning.lanes, **tuning.constants, **kernel.constants}
     constants.update(zip(kernel.varies, program.choice, strict=True))
     for part in parts:

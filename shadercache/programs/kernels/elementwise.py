@@ -24,14 +24,14 @@ def _table(name: str, calls: Sequence[str], element: str, types: Sequence[str] =
 
 
 # Several small tables, because a model compiles only those that it uses.
-ARITHMETIC = _table("arithmetic", ["activation"], FLOATS)
-FUNCTION = _table("function", ["elementary"], FLOATS)
+ARITHMETIC = _table("arithmetic", ["rounding", "activation"], FLOATS)
+FUNCTION = _table("function", ["rounding", "elementary"], FLOATS)
 CURVE = _table("curve", ["elementary"], FLOATS)
-POWER = _table("power", ["elementary"], FLOATS)
+POWER = _table("power", ["rounding", "elementary"], FLOATS)
 TRIGONOMETRY = _table("trigonometry", ["elementary"], FLOATS)
 INTEGER = _table("integer", ["fault"], "vec4<T>", ["i32", "u32"])
 COMPARISON = _table("comparison", ["ranks"], WORDS)
-SELECTION = _table("selection", [], WORDS)
+SELECTION = _table("selection", ["rounding"], WORDS)
 CAST = _table("cast", ["fault"], WORDS)
 
 NOISE = Kernel(

@@ -34,7 +34,7 @@ MERGE = Kernel(
 
 SUPPRESS = Kernel(
     "suppress",
-    body=["divide", "walk", "suppress"],
+    body=["divide", "walk", "floats", "rounding", "suppress"],
     writes={"kept": "u32"},
     reads={"boxes": FLOATS, "order": "i32", "threshold": "f32"},
     scalars=WALK | dict.fromkeys(("centred", "first", "end", "ranks"), I32),

@@ -17,7 +17,7 @@ def _tunings(core: str) -> dict[str, Any]:
 
 REDUCE = Kernel(
     "reduce",
-    body=["divide", "walk", "floats", "reduce"],
+    body=["divide", "walk", "floats", "rounding", "reduce"],
     writes={"y": FLOATS},
     reads={"x": FLOATS},
     scalars={

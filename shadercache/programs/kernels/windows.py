@@ -76,7 +76,7 @@ DEPTHWISE = Kernel(
 
 POOL = Kernel(
     "pool",
-    body=["divide", "floats", "taps", "pool", "sliding"],
+    body=["divide", "floats", "rounding", "taps", "pool", "sliding"],
     writes={"y": FLOATS},
     reads=_WINDOW_READS | {"weights": "f32"},
     scalars={**_SLIDING, "padding": F32, "average": I32},

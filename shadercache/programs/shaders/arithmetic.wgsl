@@ -8,7 +8,7 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         case Add: { y = a + b; }
         case Sub: { y = a - b; }
         case Mul: { y = a * b; }
-        case Div: { y = a / b; }
+        case Div: { y = quotient(a, b); }
         case Max: { y = maximum(a, b); }
         case Min: { y = minimum(a, b); }
         case PRelu: { y = select(a, a * b, a < ZERO); }

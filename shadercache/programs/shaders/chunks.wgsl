@@ -30,6 +30,9 @@ fn run(group: i32, lane: i32) {
         result = combine(opcode, result, result.yxwz);
     }
     if way.count > 0 && index.thread == 0 {
-        y[way.at.x >> 2u] = result / params.divisor;
+        if params.divisor != 1.0 {
+            result = quotient(result, vec4<f32>(params.divisor));
+        }
+        y[way.at.x >> 2u] = result;
     }
 }

@@ -20,6 +20,12 @@ fn shrink(x: Vector, threshold: Vector, bias: f32) -> Vector {
     return select(select(ZERO, x - bias, x > threshold), x + bias, x < -threshold);
 }
 
+// A GPU divides by a reciprocal, and that of a huge number is 0.
+fn softsign(x: Vector) -> Vector {
+    let bounded: Vector = clamp(x, Vector(-1e30), Vector(1e30));
+    return nan_where(is_infinite(x), bounded / (abs(bounded) + 1.0));
+}
+
 // Half of exp(|x|), which is finite for a little longer than exp(|x|) is.
 fn half_exp(x: Vector) -> Vector {
     return exp(abs(x) - 0.69314718);
@@ -57,7 +63,7 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         case Shrink: { y = shrink(a, Vector(alpha), beta); }
         case Sinh: { y = hyperbolic_sine(a); }
         case Softplus: { y = softplus(a); }
-        case Softsign: { y = a / (size + 1.0); }
+        case Softsign: { y = softsign(a); }
         case ThresholdedRelu: { y = select(ZERO, a, a > Vector(alpha)); }
         default: {}
     }

@@ -13,7 +13,7 @@ fn round_to_half(x: Vector) -> Vector {
     let bits: vec4<u32> = bitcast<vec4<u32>>(abs(x));
     let odd: vec4<u32> = (bits >> vec4<u32>(13u)) & vec4<u32>(1u);
     let normal: Vector = bitcast<Vector>((bits + odd + 0xfffu) & vec4<u32>(0xffffe000u));
-    let tiny: Vector = round(x * 16777216.0) / 16777216.0;
+    let tiny: Vector = round(x * 16777216.0) * 5.9604644775390625e-8;
     let finite: Vector = select(normal, tiny, abs(x) < Vector(6.1035156e-5));
     return with_sign_of(x, select(finite, infinity(), abs(x) >= Vector(65520.0)));
 }
@@ -28,11 +28,11 @@ fn apply(operation: Operation, a: Vector, b: Vector, c: Vector, valid: i32) -> V
         case Floor: { y = floor(a); }
         case Log: { y = logarithm(a); }
         case Neg: { y = -a; }
-        case Reciprocal: { y = ONE / a; }
+        case Reciprocal: { y = quotient(ONE, a); }
         case Round: { y = round(a); }
         case RoundToHalf: { y = round_to_half(a); }
         case Sign: { y = sign(a); }
-        case Sqrt: { y = nan_where(a < ZERO, sqrt(a)); }
+        case Sqrt: { y = square_root(a); }
         case Tanh: { y = hyperbolic_tangent(a); }
         default: {}
     }

@@ -35,7 +35,7 @@ fn run(group: i32, lane: i32) {
     let at: vec4<i32> = way.at.z + select(vec4<i32>(0), LANE * params.grid_stride, sampled);
     let given: vec4<f32> = vec4<f32>(grid[at.x], grid[at.y], grid[at.z], 0.0);
     let aligned: i32 = params.align_corners;
-    let scaled: vec4<f32> = ((given + 1.0) * vec4<f32>(size - aligned) - f32(1 - aligned)) / 2.0;
+    let scaled: vec4<f32> = ((given + 1.0) * vec4<f32>(size - aligned) - f32(1 - aligned)) * 0.5;
     let point: vec4<f32> = select(ZERO, clamp(scaled, vec4<f32>(-1e9), vec4<f32>(1e9)), sampled);
     let centre: vec4<f32> = select(floor(point), round(point), taps.x == 1);
 

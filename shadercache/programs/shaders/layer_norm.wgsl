@@ -26,7 +26,8 @@ fn summarise(at: i32, width: i32, first: i32, step: i32) -> Partial {
 fn merge(a: Partial, b: Partial) -> Partial {
     let count: f32 = a.x + b.x;
     let gap: f32 = b.y - a.y;
-    let share: f32 = b.x / max(count, 1.0);
+    // A GPU's n / n need not be 1, and a constant row must keep its exact mean.
+    let share: f32 = select(b.x / count, 1.0, a.x == 0.0);
     return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * (gap * (a.x * share)), 0.0);
 }
 

@@ -22,7 +22,8 @@ fn finish(method: Method, at: i32, place: vec4<i32>, sum: vec4<f32>) {
     var value: vec4<f32> = sum;
     if method.average {
         let size: vec4<i32> = params.output_size;
-        value /= weights[place.x] * weights[size.x + place.y] * weights[size.x + size.y + place.z];
+        let area: f32 = weights[place.x] * weights[size.x + place.y];
+        value = quotient(value, vec4<f32>(area * weights[size.x + size.y + place.z]));
     }
     if params.has_residual != 0 {
         value = accumulate(method, value, residual[at], ONE);

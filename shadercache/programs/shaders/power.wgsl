@@ -21,8 +21,12 @@ fn power(a: Vector, b: Vector) -> Vector {
     let grows: vec4<bool> = ((size < ONE) & (b < ZERO)) | ((size > ONE) & (b > ZERO));
     let at_an_end: vec4<bool> = (size == ZERO) | is_infinite(size) | is_infinite(b);
     var y: Vector = select(exp(b * logarithm(size)), select(ZERO, infinity(), grows), at_an_end);
-    y = select(y, sqrt(size), b == Vector(0.5));
-    y = select(y, small_power(size, vec4<u32>(b)), whole & (b > ZERO) & (b < Vector(32.0)));
+    y = select(y, square_root(size), b == Vector(0.5));
+    let small: vec4<bool> = whole & (abs(b) < Vector(32.0));
+    let product: Vector = small_power(size, vec4<u32>(min(abs(b), Vector(32.0))));
+    y = select(y, product, small & (b > ZERO));
+    let invertible: vec4<bool> = (product > Vector(1e-37)) & (product < Vector(1e37));
+    y = select(y, quotient(ONE, product), small & (b < ZERO) & invertible);
     y = select(y, ONE, size == ONE);
     y = select(y, with_sign_of(a, y), whole & (floor(0.5 * b) != 0.5 * b));
     y = nan_where(((a < ZERO) & !is_infinite(a) & !whole) | is_nan(a) | is_nan(b), y);
@@ -52,7 +56,8 @@ fn remainder(a: Vector, b: Vector) -> Vector {
         }
     }
     let unit: Vector = bitcast<Vector>(exponent_of(b) << vec4<u32>(23u));
-    let y: Vector = select(with_sign_of(a, Vector(rest) / 8388608.0 * unit), a, abs(a) < abs(b));
+    let size: Vector = Vector(rest) * 1.1920928955078125e-7 * unit;
+    let y: Vector = select(with_sign_of(a, size), a, abs(a) < abs(b));
     return nan_where(is_infinite(a) | (b == ZERO) | is_nan(a) | is_nan(b), y);
 }
 

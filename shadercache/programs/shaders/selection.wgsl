@@ -4,7 +4,7 @@ alias Vector = vec4<u32>;
 
 // `alpha` and `beta` are the ends of the integer type's range.
 fn quantise(operation: Operation, x: vec4<f32>, scale: vec4<f32>, zero: vec4<f32>) -> Vector {
-    let steps: vec4<f32> = round(x / scale) + zero;
+    let steps: vec4<f32> = round(quotient(x, scale)) + zero;
     let clamped: vec4<f32> = clamp(steps, vec4<f32>(operation.alpha), vec4<f32>(operation.beta));
     return bitcast<Vector>(vec4<i32>(clamped));
 }

@@ -15,7 +15,8 @@ fn area(box: vec4<f32>) -> f32 {
 
 fn overlap(a: vec4<f32>, b: vec4<f32>) -> bool {
     let both: f32 = area(vec4<f32>(max(a.xy, b.xy), min(a.zw, b.zw)));
-    return both > 0.0 && both / (area(a) + area(b) - both) > threshold[0];
+    let either: f32 = area(a) + area(b) - both;
+    return both > 0.0 && quotient(vec4<f32>(both), vec4<f32>(either)).x > threshold[0];
 }
 
 // `at` is where the line's ranks start, where its image's boxes start, and the thread's first rank.
