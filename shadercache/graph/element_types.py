@@ -3,7 +3,7 @@
 import numpy as np
 
 from shadercache.errors import UnsupportedModelError
-from shadercache.graph.model import DType, Node
+from shadercache.graph.model import Array, DType, Node
 
 _NAMES = {
     1: "float32",
@@ -29,6 +29,11 @@ def dtype_of(code: int, owner: str) -> DType:
         name = _UNSUPPORTED.get(code, f"number {code}")
         raise UnsupportedModelError(f"{owner} has the element type {name}, which is not supported")
     return _DTYPES[code]
+
+
+def widened(array: Array) -> Array:
+    """Return a float16 array as float32, in which it is computed, and any other as it is."""
+    return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 def code_of(dtype: DType | type | str) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from shadercache.graph.element_types import dtype_of
-from shadercache.graph.model import Array, Node
+from shadercache.graph.element_types import dtype_of, widened
+from shadercache.graph.model import Array, DType, Node
 from shadercache.graph.views import VIEWS, Numbers, View, broadcast, integers, reduced_axes
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -24,7 +24,8 @@ def _size(x: View) -> Array:
 
 
 def _constant_of_shape(shape: Numbers, *, value: Array | None = None) -> Array:
-    return broadcast(np.zeros((), "f") if value is None else np.reshape(value, ()), integers(shape))
+    fill = np.zeros((), "f") if value is None else widened(np.reshape(value, ()))
+    return broadcast(fill, integers(shape))
 
 
 def _range_length(start: Array, limit: Array, delta: Array) -> int:
@@ -41,7 +42,7 @@ def _range(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> 
 
 
 def _cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
-    return x.astype(dtype_of(to, "the result of a Cast"))
+    return widened(x.astype(dtype_of(to, "the result of a Cast"), copy=False))
 
 
 def _remainder(a: Array, b: Array, *, fmod: int = 0) -> Any:
@@ -68,7 +69,33 @@ def _reduce(
     noop_with_empty_axes: int = 0,
 ) -> Any:
     along = tuple(reduced_axes(axes, x.ndim, noop_with_empty_axes))
-    return combine.reduce(x, along, x.dtype, keepdims=bool(keepdims))
+    start = _identity(combine, x.dtype)
+    y = combine.reduce(x, along, _accumulator(x), keepdims=bool(keepdims), initial=start)
+    return y.astype(x.dtype)
+
+
+def _identity(combine: np.ufunc, dtype: DType) -> Any:
+    """Return what a reduction of no elements gives."""
+    if combine.identity is not None:
+        return combine.identity
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if combine is np.maximum else np.iinfo(dtype).max
+    low, high = (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
+    return low if combine is np.maximum else high
+
+
+def _accumulator(x: Array) -> DType:
+    """Numpy adds one term after another, which in float32 loses far more than the device does."""
+    return np.dtype(np.float64) if x.dtype.kind == "f" else x.dtype
+
+
+def _einsum(first: Array, *others: Array, equation: str) -> Any:
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    # Numpy will not sum over the axes of an ellipsis, so they are kept and summed afterwards.
+    hidden = "..." * bool(arrow and "..." in left and "..." not in right)
+    y = np.einsum(left + arrow + hidden + right, first, *others, dtype=_accumulator(first))
+    extra = range(y.ndim - len(right) if hidden else 0)
+    return y.sum(tuple(extra), _accumulator(first)).astype(first.dtype)
 
 
 def _of_two(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -140,7 +167,7 @@ HOST_OPERATORS: dict[str, Callable[..., Any]] = {
     **_ELEMENTWISE,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "ConstantOfShape": _constant_of_shape,
-    "Einsum": lambda *operands, equation: np.einsum(equation, *operands),
+    "Einsum": _einsum,
     "Gather": lambda x, indices, axis=0: x.take(indices, axis),
     "MatMul": _of_two(np.matmul),
     "Range": _range,
@@ -152,26 +179,47 @@ HOST_OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 def cost(node: Node, operands: Sequence[Any]) -> int:
-    """How many elements evaluating a node would add to those that exist, found without doing so."""
+    """Return how many elements evaluating a node would make or read, without evaluating it.
+
+    An operand may be a broadcast view, which is far larger than its memory.
+    """
     match node.op:
+        case "Along":
+            return _extent(operands[1].shape) if node.attributes.get("block_size") else 0
         case "Concat":
             return sum(x.size for x in operands)
-        case "ConstantOfShape" | "Expand":
-            return int(HOST_OPERATORS[node.op](*operands, **node.attributes).size)
         case "Einsum" | "MatMul":
-            return math.prod(x.size for x in operands)
+            return math.prod(_extent(x.shape) for x in operands)
+        case "Flatten" | "Reshape":
+            return _copied(operands[0])
         case "Gather":
             x, indices = operands
-            return int(x.size // max(x.shape[node.attributes.get("axis", 0)], 1) * indices.size)
+            line = max(x.shape[node.attributes.get("axis", 0)], 1)
+            return _copied(x) + _extent(x.shape) // line * _extent(indices.shape)
         case "Range":
             return _range_length(*operands)
+        case "ReduceMax" | "ReduceMin" | "ReduceProd" | "ReduceSum":
+            return _extent(operands[0].shape)
         case op if op in _ELEMENTWISE:
-            return np.broadcast(*operands).size
+            passes = len(operands) - 1 if op in ("Max", "Min") else 1
+            return passes * _extent(np.broadcast_shapes(*[x.shape for x in operands]))
     return 0
 
 
+def _extent(shape: Sequence[int]) -> int:
+    """Return the size without empty axes, since a sum over one leaves the others."""
+    return math.prod(filter(None, shape))
+
+
+def _copied(x: Array) -> int:
+    return 0 if x.flags.c_contiguous else x.size
+
+
 def evaluate(node: Node, operands: Sequence[Any]) -> list[Array | None]:
-    """The node's results. That of a `Switch` into a branch that is not taken is `None`."""
+    """Return the node's results, or `None` for a `Switch` into a branch that is not taken.
+
+    As on the device, float16 is held in float32, and rounded only by a `Cast`.
+    """
     context = {"outputs": len(node.outputs)} if node.op == "Split" else {}
     result = HOST_OPERATORS[node.op](*operands, **node.attributes, **context)
     results = result if isinstance(result, list) else [result]

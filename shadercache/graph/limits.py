@@ -13,9 +13,13 @@ LARGEST_PIECE = 24 * 2**20
 """Of a weight, in elements. Every device binds 128 MiB, and these 96 leave room for padding."""
 
 
+class LimitError(ModelError, ValueError):
+    """The model may be valid, but passes a limit that the message names."""
+
+
 def check_node_count(count: int) -> None:
     if count > MOST_NODES:
-        raise ModelError(
+        raise LimitError(
             f"the model has {count:,} nodes or more once its functions are written out, "
             f"and the limit is {MOST_NODES:,}"
         )

@@ -52,6 +52,15 @@ class Node:
     def input(self, position: int) -> str:
         return self.inputs[position] if position < len(self.inputs) else ""
 
+    def attributes_key(self) -> str:
+        """Return text that is equal for equal attributes. Unlike `==`, it tells 0.0 from -0.0."""
+        return repr(
+            [
+                (name, (x.dtype, x.shape, x.tobytes()) if type(x) is np.ndarray else x)
+                for name, x in self.attributes.items()
+            ]
+        )
+
     def __str__(self) -> str:
         return f"{self.within or self.op} node {self.name or self.outputs[0]!r}"
 
@@ -88,3 +97,5 @@ class Graph:
     """What no node stands for: it was folded into an output, or no output needs it."""
     onnx_release: str = ""
     """The installed `onnx` whose function bodies were written out here, if any were."""
+    file_bytes: int = 0
+    """The size of the model's file, which its work budget follows."""

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from shadercache.graph.limits import MOST_ELEMENTS
+from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS, LimitError
 from shadercache.graph.model import Array, Node
 from shadercache.uniforms.strides import ceil_div
 
@@ -26,7 +26,10 @@ class Viewable(Protocol):
 View = TypeVar("View", bound=Viewable)
 
 
-def integers(values: Numbers) -> list[int]:
+def integers(values: Numbers, most: int = 2 * HIGHEST_RANK) -> list[int]:
+    """Return a shape, axes or pads, which have at most two numbers for each axis."""
+    if (count := values.size if isinstance(values, np.ndarray) else len(values)) > most:
+        raise LimitError(f"it is given {count:,} axes or sizes, and the limit is {most:,}")
     return [int(value) for value in (values.flat if isinstance(values, np.ndarray) else values)]
 
 
@@ -48,8 +51,12 @@ def reduced_axes(axes: Numbers, rank: int, noop_with_empty_axes: int) -> list[in
 
 
 def broadcast(x: View, shape: Sequence[int]) -> View:
-    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MOST_ELEMENTS:
-        raise ValueError(f"a tensor holds 0 to {MOST_ELEMENTS:,} elements, not {tuple(shape)}")
+    if min(shape, default=0) < 0:
+        raise ValueError(f"the shape {tuple(shape)} has a negative size")
+    if math.prod(filter(None, shape)) > MOST_ELEMENTS:
+        raise LimitError(
+            f"it needs the shape {tuple(shape)}, and the limit is {MOST_ELEMENTS:,} elements"
+        )
     spread: Any = np.broadcast_to if isinstance(x, np.ndarray) else type(x).broadcast  # type: ignore[attr-defined]
     return cast(View, spread(x, tuple(shape)))
 
@@ -138,7 +145,7 @@ def split(
     if split is None or not len(split):
         each = ceil_div(extent, outputs)
         split = [each] * (outputs - 1) + [extent - each * (outputs - 1)]
-    sizes = integers(split)
+    sizes = integers(split, most=max(outputs, HIGHEST_RANK))
     if len(sizes) != outputs or sum(sizes) != extent or min(sizes) < 0:
         raise ValueError(f"an axis of {extent} does not split into {outputs} parts of {sizes}")
     return [narrow(x, axis, *ends) for ends in pairwise(accumulate(sizes, initial=0))]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from shadercache.graph.element_types import widened as widened
 from shadercache.graph.model import Array, DType
 from shadercache.programs import opcodes
 
@@ -30,10 +31,6 @@ def held_as(dtype: DType) -> DType:
 def computed_as(dtype: DType) -> DType:
     """A float16 model is computed in float32, and rounded only by its casts and at its outputs."""
     return FLOAT if dtype == HALF else dtype
-
-
-def widened(array: Array) -> Array:
-    return array.astype(computed_as(array.dtype), copy=False)
 
 
 def type_scalars(dtype: DType) -> dict[str, Any]:

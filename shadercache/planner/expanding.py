@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from shadercache.errors import ModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.definitions import DEFINITIONS, Value
 from shadercache.graph.definitions.quantised import with_float_products
-from shadercache.graph.folding import fold_constants
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
 from shadercache.graph.model import UNDECLARED, DType, Graph, Node, TensorInfo
@@ -21,7 +21,7 @@ from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
 
 
-def expand_definitions(graph: Graph) -> Graph:
+def expand_definitions(graph: Graph, budget: Budget) -> Graph:
     declared = all(output.dtype != UNDECLARED for output in graph.outputs)
     if declared and all(node.op in OPERATORS for node in graph.nodes):
         return graph
@@ -39,13 +39,14 @@ def expand_definitions(graph: Graph) -> Graph:
         elif is_defined(node) and (parts := _parts(built, node, dtypes)):
             pending += reversed(parts)
             check_node_count(len(done) + len(pending))
+            budget.check_operations(len(done) + len(pending), "nodes")
             if node.op not in DEFINITIONS and not graph.onnx_release:
                 graph = replace(graph, onnx_release=onnx_release())
         else:
             done.append(node)
     dtypes.update((name, array.dtype) for name, array in built.constants.items())
     graph = replace(graph, outputs=tuple(_declared(output, dtypes) for output in graph.outputs))
-    return fold_constants(replace(graph, nodes=tuple(done), constants=built.constants))
+    return replace(graph, nodes=tuple(done), constants=built.constants)
 
 
 def is_defined(node: Node) -> bool:

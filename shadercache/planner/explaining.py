@@ -46,7 +46,8 @@ class Explanation:
 
 def explain_model(model: ModelSource) -> Explanation:
     """What is unsupported is listed, not raised."""
-    from shadercache.planner.preparing import prepare, simplify  # A loaded model needs no passes.
+    # A loaded model needs no passes.
+    from shadercache.planner.preparing import budget_for, prepare, simplify
 
     try:
         graph = read_model(model)
@@ -57,7 +58,7 @@ def explain_model(model: ModelSource) -> Explanation:
     except UnsupportedModelError as error:
         refusal = str(error)
     try:
-        graph = simplify(graph)
+        graph = simplify(graph, budget_for(graph))
     except UnsupportedModelError as error:
         return Explanation((), (), (str(error),))
     steps, _, problems = attempt_steps(graph)

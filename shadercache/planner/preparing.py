@@ -6,26 +6,40 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph import Array, Graph
-from shadercache.graph.folding import drop_unused, fold_constants
+from shadercache.graph.branches import guard_branches
+from shadercache.graph.budget import Budget
+from shadercache.graph.element_types import widened
+from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
-from shadercache.graph.idioms import recognise_idioms
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
+from shadercache.graph.patterns import rewrite_patterns
 from shadercache.graph.splitting import split_large_weights
-from shadercache.planner.elements import FLOATS, widened
+from shadercache.planner.elements import FLOATS, HALF
 from shadercache.planner.expanding import expand_definitions
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.prepared import PreparedGraph, restore
 from shadercache.planner.steps import choose_steps
 
 
-def simplify(graph: Graph) -> Graph:
-    """The passes that come before anything is refused as unsupported."""
-    return expand_definitions(narrow_casts(fold_constants(graph)))
+def budget_for(graph: Graph) -> Budget:
+    return Budget(graph.file_bytes, sum(x.size for x in graph.constants.values()))
+
+
+def simplify(graph: Graph, budget: Budget) -> Graph:
+    """Run the passes that come before anything is refused as unsupported."""
+    # Definitions depend on types, so float16 stays as it is until they have been written out.
+    folded = narrow_casts(fold_constants(graph, budget, halves=False))
+    graph = expand_definitions(folded, budget)
+    halves = any(x.dtype == HALF for x in graph.constants.values())
+    if graph is not folded or halves or any(map(makes_halves, graph.nodes)):
+        constants = {name: widened(x) for name, x in graph.constants.items()}
+        graph = fold_constants(replace(graph, constants=constants), budget)
+    return guard_branches(graph)
 
 
 def prepare(graph: Graph) -> PreparedGraph:
-    graph = simplify(graph)
-    graph = replace(graph, constants={name: widened(x) for name, x in graph.constants.items()})
+    budget = budget_for(graph)
+    graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
     on_host = {name for step in steps if step.on_host for name in step.node.outputs}
@@ -35,7 +49,7 @@ def prepare(graph: Graph) -> PreparedGraph:
 
     graph = narrow_bounds(graph, on_host)
     with np.errstate(all="ignore"):
-        graph = fuse(recognise_idioms(graph, is_float), is_float)
+        graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)
     graph, packers = _with_packed_weights(split_large_weights(graph), on_host)
     return replace(restore(graph), packers=packers)
 

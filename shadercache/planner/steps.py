@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.model import DType, Graph, Node
 from shadercache.planner.elements import ALL_TYPES, computed_as
@@ -83,13 +81,9 @@ def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Prob
 
 
 def _form(node: Node, dtypes: Mapping[str, DType], on_host: bool) -> Hashable:
-    """All that decides a step. Unlike `==`, the text of attributes tells 0.0 from -0.0."""
-    attributes = [
-        (name, (value.dtype, value.shape, value.tobytes()) if type(value) is np.ndarray else value)
-        for name, value in node.attributes.items()
-    ]
+    """Return all that decides a step."""
     types = [dtypes[name].char if name in dtypes else bool(name) for name in node.inputs]
-    return node.op, node.opset, repr(attributes), len(node.outputs), on_host, *types
+    return node.op, node.opset, node.attributes_key(), len(node.outputs), on_host, *types
 
 
 def _attempt(

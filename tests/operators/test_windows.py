@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import assume
 
-from tests.operators.building import op
-from tests.operators.comparing import assert_matches
+from tests.operators.building import Input, op
+from tests.operators.comparing import assert_matches, onnx_reference
 from tests.operators.drawing import drawn
 
 
@@ -88,10 +88,20 @@ def test_conv_transpose_matches_onnx_runtime(backend, grouping, draw):
 
 def draw_pooling(draw):
     size, window = draw_window(draw, pads_below_taps=True)
-    if "SAME" in window["auto_pad"]:  # ONNX Runtime would pad by less than nothing.
+    if "SAME" in window["auto_pad"]:  # Longer strides have a test of their own.
         window["strides"] = list(map(min, window["strides"], window["kernel_shape"]))
     window["ceil_mode"] = draw.flag() if window["pads"] else 0
     return [draw.integer(1, 2), draw.size(), *size], window
+
+
+@pytest.mark.parametrize(("size", "taps", "stride"), [(6, 1, 2), (6, 1, 3), (8, 1, 4), (10, 2, 5)])
+def test_pooling_that_strides_past_its_window_crops_both_ends(backend, size, taps, stride):
+    """The specification's padding is negative here. Each reference follows it in one mode."""
+    x = Input(np.arange(size, dtype=np.float32).reshape(1, 1, 1, size))
+    window = {"kernel_shape": [1, taps], "strides": [1, stride]}
+    assert_matches(backend, op.AveragePool(x, auto_pad="SAME_UPPER", **window))
+    lower = op.MaxPool(x, auto_pad="SAME_LOWER", **window)
+    assert_matches(backend, lower, reference=onnx_reference)
 
 
 @drawn

@@ -56,6 +56,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
         files=tuple(sorted(tensors.files)),
         fixed_inputs=tuple(value.name for value in graph.input if value.name in initialised),
         metadata=_metadata(message),
+        file_bytes=len(content),
     )
 
 

@@ -39,7 +39,7 @@ class File:
     """Reads on demand. Where the content makes no sense, any method may raise a built-in error."""
 
     def __init__(self, content: bytes | memoryview) -> None:
-        self._content = content
+        self._content, self.nbytes = content, len(content)
         self._allowance = _ALLOWANCE + _ALLOWANCE_PER_BYTE * len(content)
         self._model = tflite.Model.GetRootAs(content)
         self._graph = _item(self._model, "Subgraphs", 0)

@@ -84,6 +84,7 @@ class _Reader:
             tuple(TensorInfo(names[each], each.dtype, each.shape or None) for each in outputs),
             tuple(g.nodes),
             g.constants,
+            file_bytes=self._file.nbytes,
         )
 
     def _add(self, operator: Operator) -> None:

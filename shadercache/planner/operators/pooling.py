@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,13 +10,44 @@ from shadercache.planner.elements import FLOAT, FLOATS, INT64
 from shadercache.planner.launches.elementwise import apply, cast, programs_for
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.sliding import locate_maxima, sweep
-from shadercache.planner.launches.window import MAX_SPATIAL_AXES, AutoPad, Window, slide
+from shadercache.planner.launches.window import (
+    MAX_SPATIAL_AXES,
+    AutoPad,
+    Window,
+    leading_pad,
+    slide,
+)
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor, literal
 from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import CAST
 from shadercache.programs.kernels.windows import POOL, POOL_INDICES
 from shadercache.uniforms.strides import Shape
+
+Padding = Literal[AutoPad, "SAME"]
+"""The last is TFLite's: SAME_UPPER, but never by less than nothing."""
+
+
+def _slide(
+    size: Shape,
+    taps: Sequence[int],
+    strides: Sequence[int] | None,
+    dilations: Sequence[int] | None,
+    pads: Sequence[int] | None,
+    auto_pad: Padding,
+    ceil_mode: int,
+) -> tuple[Window, Shape, Shape]:
+    """Like `slide`, with the padding that ONNX's formula for pooling gives.
+
+    That is negative where the strides step over the last inputs, and then crops both ends.
+    """
+    mode = "SAME_UPPER" if auto_pad == "SAME" else auto_pad
+    window, output, trailing = slide(size, taps, strides, dilations, pads, mode, ceil_mode)
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+        axes = zip(window.first_tap, size, window.spans(output), strict=True)
+        starts = [first + leading_pad(max(0, extent - span), mode) for first, extent, span in axes]
+        window = window._replace(first_tap=tuple(starts))
+    return window, output, trailing
 
 
 def _max_pool_programs(use: Use) -> Iterator[Program]:
@@ -36,7 +68,7 @@ def max_pool(
     x: Tensor,
     *,
     kernel_shape: Sequence[int],
-    auto_pad: AutoPad = "NOTSET",
+    auto_pad: Padding = "NOTSET",
     ceil_mode: int = 0,
     dilations: Sequence[int] | None = None,
     pads: Sequence[int] | None = None,
@@ -44,7 +76,7 @@ def max_pool(
     strides: Sequence[int] | None = None,
     outputs: int,
 ) -> list[Tensor]:
-    window, size, _ = slide(
+    window, size, _ = _slide(
         x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
     )
     floats = x if x.dtype in FLOATS else cast(x, FLOAT)
@@ -58,14 +90,14 @@ def average_pool(
     x: Tensor,
     *,
     kernel_shape: Sequence[int],
-    auto_pad: AutoPad = "NOTSET",
+    auto_pad: Padding = "NOTSET",
     ceil_mode: int = 0,
     count_include_pad: int = 0,
     dilations: Sequence[int] | None = None,
     pads: Sequence[int] | None = None,
     strides: Sequence[int] | None = None,
 ) -> Tensor:
-    window, size, trailing = slide(
+    window, size, trailing = _slide(
         x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
     )
     counts = [np.ones(1)] * (MAX_SPATIAL_AXES - len(size))
@@ -85,7 +117,7 @@ def lp_pool(
     x: Tensor,
     *,
     kernel_shape: Sequence[int],
-    auto_pad: AutoPad = "NOTSET",
+    auto_pad: Padding = "NOTSET",
     ceil_mode: int = 0,
     dilations: Sequence[int] | None = None,
     p: int = 2,
@@ -94,7 +126,7 @@ def lp_pool(
 ) -> Tensor:
     if p <= 0:
         raise ValueError(f"its p is {p}, which gives no norm")
-    window, size, _ = slide(
+    window, size, _ = _slide(
         x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
     )
     ones = literal(x.tape, np.ones(sum(size) + MAX_SPATIAL_AXES, np.float32))

@@ -32,7 +32,7 @@ def _pool(
 ) -> ChannelsFirst:
     pool = partial(
         g,
-        auto_pad=auto_pad(padding),
+        auto_pad=auto_pad(padding).removesuffix("_UPPER"),  # ONNX's own may crop.
         kernel_shape=(filter_height, filter_width),
         strides=(stride_h, stride_w),
     )

@@ -1,4 +1,4 @@
-"""Recognises the operators that exporters spell out: GELU, swish, hard swish and layer norm."""
+"""Pattern rewrites: GELU, swish, hard swish and layer norm, where an exporter spelled them out."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -10,6 +10,7 @@ import numpy as np
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.model import Array, Graph, Node
 from shadercache.graph.origins import credit_removed, origins_of
+from shadercache.graph.sensitivity import sensitive_values
 
 Pattern: TypeAlias = str | float | tuple[Any, ...]
 """A name that stands for any value, a scalar constant, or an operator and its operands."""
@@ -19,7 +20,7 @@ _RELU6 = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
 _CENTRED = ("Sub", "x", ("RowMean", "x"))
 _SQUARES = (("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED))
 
-_IDIOMS: list[tuple[str, tuple[Any, ...]]] = [
+_PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
     ("Gelu", ("Mul", ("Mul", "x", _GAUSS), 0.5)),
     ("Gelu", ("Mul", ("Mul", "x", 0.5), _GAUSS)),
     ("Gelu", ("Mul", "x", ("Mul", _GAUSS, 0.5))),
@@ -33,11 +34,17 @@ _IDIOMS: list[tuple[str, tuple[Any, ...]]] = [
 ]
 
 
-def recognise_idioms(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
-    """Replace each idiom's last node. Its other nodes go too, unless something else reads them."""
-    matcher = _Matcher(graph)
+def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
+    """Replace each pattern's last node. Its other nodes go too, unless something else reads them.
+
+    The replacement rounds differently, so a result whose last bit matters is left as it is.
+    """
+    matcher, sensitive = _Matcher(graph), sensitive_values(graph, is_float)
     nodes = tuple(
-        matcher.replacement(node) if is_float(node.outputs[0]) else node for node in graph.nodes
+        matcher.replacement(node)
+        if is_float(node.outputs[0]) and node.outputs[0] not in sensitive
+        else node
+        for node in graph.nodes
     )
     return credit_removed(graph, drop_unused(replace(graph, nodes=nodes)), folded=False)
 
@@ -48,7 +55,7 @@ class _Matcher:
         self._producers = {node.outputs[0]: self._canonical(node) for node in graph.nodes}
 
     def replacement(self, node: Node) -> Node:
-        for op, pattern in _IDIOMS:
+        for op, pattern in _PATTERNS:
             if pattern[0] != node.op:
                 continue
             for found in self._matches(pattern, node.outputs[0], {}):
@@ -79,8 +86,7 @@ class _Matcher:
             if found.get(pattern, name) == name:
                 yield found | {pattern: name}
         elif isinstance(pattern, float):
-            value = self._scalar(name)
-            if value is not None and math.isclose(value, pattern, rel_tol=1e-6):
+            if self._scalar(name) == float(np.float32(pattern)):
                 yield found
         elif (node := self._producers.get(name)) and node.op == pattern[0]:
             orders = (

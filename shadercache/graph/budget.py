@@ -1,0 +1,49 @@
+"""The work that reading, preparing and planning a model may do, in proportion to its size.
+
+A few hundred bytes can describe a vast tensor or graph. So each pass draws on a budget before it
+allocates or loops, and work that is only an optimisation is left out when the budget is short.
+"""
+
+from shadercache.graph.limits import LimitError
+
+_BASE_ELEMENTS, _ELEMENTS_PER_VALUE = 2**25, 16
+_BASE_OPERATIONS, _OPERATIONS_PER_POSITION = 20_000, 64
+# Optional work leaves this much, so that a small model stores at most a few million elements.
+_RESERVE = _BASE_ELEMENTS - 2**22
+
+
+class Budget:
+    """Counts elements made or read on the host, and bounds the operations: nodes or launches.
+
+    Args:
+        file_bytes: The size of the model's file.
+        values: How many numbers the weights and inputs hold.
+        positions: The longest axis of an input, along which a recurrent layer may step.
+    """
+
+    def __init__(self, file_bytes: int = 0, values: int = 0, positions: int = 0) -> None:
+        self.operations = _BASE_OPERATIONS + file_bytes + _OPERATIONS_PER_POSITION * positions
+        self._elements = _BASE_ELEMENTS + _ELEMENTS_PER_VALUE * values
+        self._spent = 0
+
+    def spend(self, elements: int) -> None:
+        """Draw on the budget, or raise `LimitError`."""
+        self._spent += elements
+        if self._spent > self._elements:
+            raise _exceeded(self._spent, self._elements, "elements on the host")
+
+    def try_spend(self, elements: int) -> bool:
+        """Draw on the budget for optional work, and return whether there was enough."""
+        enough = self._spent + elements <= self._elements - _RESERVE
+        self._spent += elements if enough else 0
+        return enough
+
+    def check_operations(self, count: int, what: str) -> None:
+        if count > self.operations:
+            raise _exceeded(count, self.operations, what)
+
+
+def _exceeded(count: int, limit: int, what: str) -> LimitError:
+    return LimitError(
+        f"the model needs {count:,} {what} or more, and the work budget for its size is {limit:,}"
+    )
