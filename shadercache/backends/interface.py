@@ -8,11 +8,16 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from shadercache.backends.batches import BATCH_SECONDS, Batcher, in_parts
+from shadercache.backends.deadline import HangError, timeouts
 from shadercache.backends.host_memory import address_of, forget
+from shadercache.backends.parameters import SLOT_BYTES, ParameterRing, Parameters, pack
 from shadercache.device import Device, Identity, Launch, Limits, Shader, Target
 from shadercache.errors import CompileError, DeviceError
 from shadercache.system.forking import claim_drivers, is_forked
@@ -24,9 +29,8 @@ T = TypeVar("T")
 
 # Shaders index with signed 32-bit integers.
 LARGEST_BINDING = 2**31 - 16
-# Both APIs cap the alignment of a binding's offset at this, so it suits every device.
-_PARAMETER_ALIGNMENT = 256
-_FIRST_ARENA_BYTES = 1024 * _PARAMETER_ALIGNMENT
+_FIRST_ARENA_BYTES = 1024 * SLOT_BYTES
+_MOST_QUEUED_BATCHES = 16
 _PLACEHOLDER_BYTES = 256
 _PIECE_BYTES = 2 << 20
 
@@ -43,8 +47,9 @@ class Recording:
 
     steps: list[Any]
     arena: Buffer
-    parameters: bytes
+    parameters: Parameters
     buffers: frozenset[Buffer]
+    batcher: Batcher
 
 
 Upload = tuple[Buffer, memoryview]
@@ -64,10 +69,12 @@ class Backend(ABC):
         self.is_lost = False
         self._programs: dict[Shader, Any] = {}
         self._live: set[Buffer] = set()
-        # All recordings share one arena, and fill it as they run, so bindings can be reused.
+        self._queued: list[float] = []  # the seconds of each batch that nobody has waited for
         self._arena = self.allocate(_FIRST_ARENA_BYTES)
+        self._ring = ParameterRing(_FIRST_ARENA_BYTES)
         # A round trip now spares the first inference the set-up that transfers do lazily.
-        self._exclusively(self._run, self._record([]), [], [(self._arena, _FIRST_ARENA_BYTES)])
+        uploads = [(self._arena, memoryview(bytes(4)))]
+        self._run(self.record([]), uploads, [(self._arena, _FIRST_ARENA_BYTES)])
 
     @property
     def target(self) -> Target:
@@ -106,7 +113,8 @@ class Backend(ABC):
 
     def release(self, buffer: Buffer) -> None:
         if not (self.is_lost or is_forked()):
-            self._exclusively(self._release, buffer)
+            with suppress(HangError):
+                self._exclusively(self._release, buffer)
 
     def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
         """Prepare launches, each of which may depend on the earlier ones. It never compiles."""
@@ -115,7 +123,7 @@ class Backend(ABC):
     def discard(self, recording: Recording) -> None:
         """Free what a recording holds on the device."""
         if not is_forked():
-            self._exclusively(recording.steps.clear)
+            recording.steps.clear()
 
     def run(
         self,
@@ -123,9 +131,12 @@ class Backend(ABC):
         writes: Sequence[tuple[Buffer, NDArray[Any]]],
         reads: Sequence[Read],
     ) -> list[bytearray]:
-        """Upload `writes`, replay, and return the first so many bytes of each of `reads`."""
-        uploads = [(buffer, data.data) for buffer, data in writes]
-        return self._call(self._run, recording, uploads, reads)
+        """Upload `writes`, replay, and return the first so many bytes of each of `reads`.
+
+        Other threads use the device between the batches of a long run. With nothing to read, it
+        may return before the device has finished.
+        """
+        return self._run(recording, [(buffer, data.data) for buffer, data in writes], reads)
 
     def run_timed(
         self,
@@ -134,8 +145,14 @@ class Backend(ABC):
         reads: Sequence[Read],
     ) -> tuple[list[bytearray], list[Lap]]:
         """Like `run`, but it waits for the upload, each launch and the download, and times them."""
-        uploads = [(buffer, data.data) for buffer, data in writes]
-        return self._call(self._run_timed, recording, uploads, reads)
+        idle, now = self.record([]), time.perf_counter
+        started = now()
+        self._call(self._load_parameters, recording, 0, recording.batcher.count)
+        self.run(idle, writes, [(recording.arena, 4)])
+        laps: list[Lap] = [(started, now(), None)]
+        laps += [self._call(self._lap, recording, i) for i in range(recording.batcher.count)]
+        started = now()
+        return self.run(idle, [], reads), [*laps, (started, now(), None)]
 
     def _call(self, action: Callable[..., T], *arguments: Any) -> T:
         """A device counts as lost if, after a failure, it cannot even return one word."""
@@ -143,6 +160,8 @@ class Backend(ABC):
         if not self.is_lost:
             try:
                 return self._exclusively(action, *arguments)
+            except HangError:
+                raise
             except DeviceError:
                 if not self._live or self._responds():
                     raise
@@ -151,10 +170,23 @@ class Backend(ABC):
 
     def _responds(self) -> bool:
         try:
-            self._exclusively(self._submit, [], [(self._arena, 4)])
+            self._exclusively(self._complete, [], [(self._arena, 4)])
         except DeviceError:
             return False
         return True
+
+    def _timeouts(self) -> Iterator[float]:
+        """The steps of one wait for the device, which is lost if they run out."""
+        try:
+            yield from timeouts(self.device, batches=1 + len(self._queued))
+        except HangError:
+            self.is_lost = True
+            raise
+
+    def _require_not_lost(self) -> None:
+        """A call into the driver of a device that has hung might never return."""
+        if self.is_lost:
+            raise HangError(f"{self.device.name} was lost; load the model again")
 
     def _build(self, shader: Shader, linked: bytes | None, source: str) -> float:
         if shader in self._programs:
@@ -183,8 +215,11 @@ class Backend(ABC):
         content = data.cast("B")
         for offset in range(0, len(content), _PIECE_BYTES):
             piece = content[offset : offset + _PIECE_BYTES]
-            self._upload(buffer, offset, address_of(piece), len(piece))
+            self._upload_at(buffer, offset, piece)
             forget(piece)
+
+    def _upload_at(self, buffer: Buffer, offset: int, data: memoryview) -> None:
+        self._upload(buffer, offset, address_of(data), data.nbytes)
 
     def _copy(self, source: Buffer, target: Buffer, nbytes: int) -> None:
         self._require_room(source, nbytes)
@@ -197,19 +232,20 @@ class Backend(ABC):
             self._destroy_buffer(buffer)
 
     def _record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
-        buffers = frozenset(buffer for launch in launches for buffer in launch.buffers)
+        buffers = frozenset().union(*[launch.buffers for launch in launches])
         self._require_live(buffers)
-        offsets, parameters = _pack_parameters(launches)
-        if len(parameters) > self._arena.nbytes:
+        packed = pack(launches)
+        if (nbytes := sum(map(len, packed))) > self._arena.nbytes:
             # Earlier recordings keep the old arena. Doubling bounds what those add up to.
-            self._arena = self.allocate(
-                min(2 * len(parameters), max(len(parameters), self.limits.binding_bytes))
-            )
-        steps = [
-            self._prepare(self._program(launch.shader), launch, offset, self._grid(launch))
-            for launch, offset in zip(launches, offsets, strict=True)
-        ]
-        return Recording(steps, self._arena, parameters, buffers)
+            arena = self.allocate(min(2 * nbytes, max(nbytes, self.limits.binding_bytes)))
+            self._arena, self._ring = arena, ParameterRing(arena.nbytes)
+        parameters = self._ring.place(packed)
+        programs = [self._program(launch.shader) for launch in launches]
+        grids = map(self._grid, launches)
+        steps = list(map(self._prepare, programs, launches, parameters.offsets, grids))
+        workgroups = [launch.workgroups for launch in launches]
+        batcher = Batcher(programs, workgroups, software=self.device.software)
+        return Recording(steps, self._arena, parameters, buffers, batcher)
 
     def _program(self, shader: Shader) -> Any:
         try:
@@ -220,7 +256,9 @@ class Backend(ABC):
     def _grid(self, launch: Launch[Buffer]) -> tuple[int, int]:
         """Fold the workgroups into as few rows as the device allows, with the least surplus."""
         limit = self.limits.workgroups_per_axis
-        rows = max(1, -(-launch.workgroups // limit))
+        if launch.workgroups <= limit:
+            return launch.workgroups, 1
+        rows = -(-launch.workgroups // limit)
         if rows > limit:
             raise DeviceError(
                 f"program {launch.shader.name} needs {launch.workgroups:,} workgroups, "
@@ -231,29 +269,58 @@ class Backend(ABC):
     def _run(
         self, recording: Recording, uploads: Sequence[Upload], reads: Sequence[Read]
     ) -> list[bytearray]:
-        self._require_live(recording.buffers)
-        if recording.parameters:
-            uploads = [(recording.arena, memoryview(recording.parameters)), *uploads]
+        done, results = self._call(self._run_batch, recording, 0, uploads, reads)
+        while done < recording.batcher.count:
+            done, results = self._call(self._run_batch, recording, done, [], reads)
+        return results
+
+    def _run_batch(
+        self, recording: Recording, start: int, uploads: Sequence[Upload], reads: Sequence[Read]
+    ) -> tuple[int, list[bytearray]]:
+        """Run the batch that begins at `start`. Returns its end, and `reads` if it is the last."""
+        batcher = recording.batcher
         for buffer, nbytes in reads:
             self._require_room(buffer, nbytes)
         for buffer, data in uploads:
             self._require_room(buffer, data.nbytes)
-            self._upload(buffer, 0, address_of(data), data.nbytes)
-        return self._submit(recording.steps, reads)
+            self._upload_at(buffer, 0, data)
+        stop = batcher.end_of_batch(start)
+        batch, is_last = self._load_parameters(recording, start, stop), stop == batcher.count
 
-    def _run_timed(
-        self, recording: Recording, uploads: Sequence[Upload], reads: Sequence[Read]
-    ) -> tuple[list[bytearray], list[Lap]]:
-        idle, now = replace(recording, steps=[]), time.perf_counter
-        started = now()
-        self._run(idle, uploads, [(recording.arena, 4)])
-        laps: list[Lap] = [(started, now(), None)]
-        for step in recording.steps:
-            started, seconds = now(), self._time(step)
-            laps.append((started, now(), seconds))
-        started = now()
-        results = self._run(replace(idle, parameters=b""), [], reads)
-        return results, [*laps, (started, now(), None)]
+        started = time.perf_counter()
+        # A software driver shares the host's cores, so an early start gains it nothing.
+        *early, rest = [batch] if self.device.software else in_parts(batch)
+        for part in early:
+            self._submit(part)
+        if is_last and not reads and self._leave_queued(batcher, start, stop):
+            self._submit(rest)
+            return stop, []
+        results = self._complete(rest, reads if is_last else [])
+        self._queued.clear()
+        batcher.learn(start, stop, time.perf_counter() - started)
+        return stop, results
+
+    def _leave_queued(self, batcher: Batcher, start: int, stop: int) -> bool:
+        """Whether a batch needs no waiting for: it needs no timing, and the queue stays short."""
+        seconds = batcher.timed_seconds(start, stop)
+        if seconds is None and batcher.count > 1:
+            return False
+        self._queued.append(seconds or 0.0)
+        return len(self._queued) < _MOST_QUEUED_BATCHES and sum(self._queued) < BATCH_SECONDS
+
+    def _load_parameters(self, recording: Recording, start: int, stop: int) -> Sequence[Any]:
+        """Make some of a recording's launches ready to run, and return their steps."""
+        steps = recording.steps[start:stop]
+        if len(steps) < stop - start:
+            raise DeviceError("a recording was run after it was discarded")
+        self._require_live(recording.buffers)
+        recording.parameters.load(start, stop, partial(self._upload_at, recording.arena))
+        return steps
+
+    def _lap(self, recording: Recording, index: int) -> Lap:
+        (step,) = self._load_parameters(recording, index, index + 1)
+        started, seconds = time.perf_counter(), self._time(step)
+        return started, time.perf_counter(), seconds
 
     def _require_room(self, buffer: Buffer, nbytes: int) -> None:
         self._require_live({buffer})
@@ -266,7 +333,7 @@ class Backend(ABC):
 
     @abstractmethod
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
-        """Call `action` with sole use of the device. Calls may nest."""
+        """Call `action` with sole use of the device. Calls may nest, and threads take turns."""
 
     @abstractmethod
     def _link(self, shader: Shader, linked: bytes | None, source: str) -> Any: ...
@@ -293,7 +360,12 @@ class Backend(ABC):
     def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None: ...
 
     @abstractmethod
-    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]: ...
+    def _submit(self, steps: Sequence[Any]) -> None:
+        """Start the device on `steps`, and do not wait."""
+
+    @abstractmethod
+    def _complete(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
+        """Submit `steps`, wait for all that was submitted, and read back."""
 
     @abstractmethod
     def _time(self, step: Any) -> float | None:
@@ -306,15 +378,6 @@ class Adapter:
 
     device: Device
     open: Callable[[Device], Backend]
-
-
-def _pack_parameters(launches: Sequence[Launch[Buffer]]) -> tuple[list[int], bytes]:
-    offsets, packed = [], bytearray()
-    for launch in launches:
-        offsets.append(len(packed))
-        packed += launch.parameters.ljust(launch.shader.parameter_bytes, b"\0")
-        packed += bytes(-len(packed) % _PARAMETER_ALIGNMENT)
-    return offsets, bytes(packed)
 
 
 def rejection(shader: Shader, log: str) -> CompileError:

@@ -45,7 +45,8 @@ class PreparedFiles:
         for start in range(0, len(content), _PIECE_BYTES):
             checksum.update(content[start : start + _PIECE_BYTES])
             if hasattr(mapping, "madvise"):  # or the whole file would count as our memory
-                mapping.madvise(mmap.MADV_DONTNEED, start, _PIECE_BYTES)
+                with suppress(OSError):  # locked pages stay, as under `mlockall`
+                    mapping.madvise(mmap.MADV_DONTNEED, start, _PIECE_BYTES)
         return content if checksum.digest() == mapping[-_CHECKSUM_BYTES:] else None
 
     def put(self, key: str, pieces: Iterable[memoryview]) -> None:

@@ -1,6 +1,7 @@
 """Shaders small enough to compile in a moment."""
 
 import struct
+from dataclasses import replace
 
 from shadercache.device import Launch, Shader
 
@@ -33,6 +34,16 @@ def scaling(factor):
 
 
 ADD = shader("add", "a[i] + b[i] + params.addend")
+# It adds up `a[i]`, `addend` times.
+SLOW = replace(
+    ADD,
+    name="slow",
+    wgsl=_TEMPLATE.replace(
+        "y[i] = EXPRESSION;",
+        "var s: f32 = 0.0; for (var k: f32 = 0.0; k < params.addend; k += 1.0) { s += a[i]; } "
+        "y[i] = s;",
+    ),
+)
 BROKEN = shader("broken", "cross(vec2(a[i]), vec2(b[i])).x")
 
 

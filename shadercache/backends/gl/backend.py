@@ -1,10 +1,10 @@
 """The moderngl backend: OpenGL 4.3 compute shaders."""
 
-import ctypes
 import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from struct import pack
 from typing import Any
 
 import moderngl
@@ -75,6 +75,7 @@ class OpenGlBackend(Backend):
     def __init__(self, thread: DeviceThread, context: Any, device: Device) -> None:
         self._thread = thread
         self._context = context
+        self._readback: Buffer | None = None
         self._gl = thread.call(gl_functions.Functions, context.mglo._context.load_opengl_function)
         thread.call(context.clear_errors)  # moderngl's survey of the limits may leave some
         info = context.info
@@ -87,8 +88,9 @@ class OpenGlBackend(Backend):
         super().__init__(device, identify(device, info["GL_RENDERER"], version), limits)
 
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
+        self._require_not_lost()
         try:
-            return self._thread.call(action, *arguments)
+            return self._thread.call(action, *arguments, timeouts=self._timeouts())
         except moderngl.Error as error:
             raise DeviceError(f"{self.device.name} failed: {error}") from error
 
@@ -105,8 +107,9 @@ class OpenGlBackend(Backend):
     def _export(self, program: int) -> bytes | None:
         return self._gl.export(program)
 
-    def _create_buffer(self, nbytes: int) -> Any:
-        name = self._gl.create_buffer(nbytes)
+    def _create_buffer(self, nbytes: int, usage: int = gl_functions.STATIC_COPY) -> int:
+        """The default usage says that the device writes and reads it, so it belongs there."""
+        name = self._gl.create_buffer(nbytes, usage)
         try:
             self._raise_any_error(f"allocate {nbytes:,} bytes")
         except DeviceError:
@@ -115,49 +118,80 @@ class OpenGlBackend(Backend):
         # Zero is what a lost context gives.
         if not name:
             raise DeviceError(f"{self.device.name} failed to allocate {nbytes:,} bytes")
-        return self._context.external_buffer(name, nbytes)
+        return name
 
     def _destroy_buffer(self, buffer: Buffer) -> None:
-        self._gl.delete_buffer(buffer.handle.glo)
+        self._gl.delete_buffer(buffer.handle)
 
     def _prepare(
         self, program: int, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
     ) -> tuple[Any, ...]:
-        buffers = launch.buffers
-        count = 1 + len(buffers)
-        names = (ctypes.c_uint * count)(self._arena.handle.glo, *(b.handle.glo for b in buffers))
-        spans = ctypes.c_ssize_t * count
-        sizes = spans(launch.shader.parameter_bytes, *(buffer.nbytes for buffer in buffers))
-        return program, count, names, spans(offset), sizes, *grid
+        names, sizes = [self._arena.handle], [launch.shader.parameter_bytes]
+        for buffer in launch.buffers:
+            names.append(buffer.handle)
+            sizes.append(buffer.nbytes)
+        count = len(names)
+        offsets = pack(f"{count}n", offset, *[0] * (count - 1))
+        return program, count, pack(f"{count}I", *names), offsets, pack(f"{count}n", *sizes), *grid
 
     def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
-        self._gl.upload(buffer.handle.glo, offset, address, nbytes)
+        self._gl.upload(buffer.handle, offset, address, nbytes)
         self._raise_any_error(f"upload {nbytes:,} bytes")
 
     def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
-        self._context.copy_buffer(target.handle, source.handle, nbytes)
+        self._gl.copy(source.handle, target.handle, 0, nbytes)
         self._raise_any_error(f"copy {nbytes:,} bytes")
 
-    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
-        gl = self._gl
+    def _submit(self, steps: Sequence[Any]) -> None:
+        self._dispatch(steps)
+        self._gl.flush()
+        self._raise_any_error("run its programs")
+
+    def _complete(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
+        self._dispatch(steps)
+        spans = self._stage(reads)
+        self._gl.finish()  # waits without the GIL, which mapping would hold
+        results = [content for span in spans if (content := self._gl.read(*span))]
+        self._raise_any_error("run its programs")
+        if len(results) < len(reads):
+            raise DeviceError(f"{self.device.name} failed to return its results")
+        return results
+
+    def _dispatch(self, steps: Sequence[Any]) -> None:
+        gl, current = self._gl, None
         for program, count, names, offsets, sizes, columns, rows in steps:
-            gl.use_program(program)
+            if program != current:
+                gl.use_program(current := program)
             gl.bind_buffers(gl_functions.SHADER_STORAGE_BUFFER, 0, count, names, offsets, sizes)
             gl.dispatch(columns, rows, 1)
             gl.barrier(gl_functions.SHADER_STORAGE_BARRIER)
         gl.barrier(gl_functions.BUFFER_UPDATE_BARRIER)
-        if reads:
-            gl.finish()  # waits without the GIL, which the reads below would hold
-        results = [bytearray(nbytes) for _, nbytes in reads]
-        for (buffer, nbytes), result in zip(reads, results, strict=True):
-            buffer.handle.read_into(result, nbytes)
-        self._raise_any_error("run its programs")
-        return results
+
+    def _stage(self, reads: Sequence[Read]) -> list[tuple[int, int, int]]:
+        """Return the buffer, offset and size at which the host will find each of `reads`.
+
+        A driver may move a buffer that the host maps out of the GPU's memory, for good. So a GPU
+        copies results to a buffer kept for that. A software driver has only one kind of memory.
+        """
+        if self.device.software or not reads:
+            return [(buffer.handle, 0, nbytes) for buffer, nbytes in reads]
+        total = sum(nbytes for _, nbytes in reads)
+        if self._readback is None or self._readback.nbytes < total:
+            larger = Buffer(total, self._create_buffer(total, gl_functions.STREAM_READ))
+            if self._readback:
+                self._destroy_buffer(self._readback)
+            self._readback = larger
+        spans, offset = [], 0
+        for buffer, nbytes in reads:
+            self._gl.copy(buffer.handle, self._readback.handle, offset, nbytes)
+            spans.append((self._readback.handle, offset, nbytes))
+            offset += nbytes
+        return spans
 
     def _time(self, step: Any) -> float:
         with self._timer:
-            self._submit([step], [])
-        self._gl.finish()
+            self._dispatch([step])
+        self._complete([], [])
         return float(1e-9 * self._timer.elapsed)
 
     @cached_property

@@ -2,16 +2,20 @@
 
 import ctypes
 from collections.abc import Callable
-from ctypes import c_int, c_ssize_t, c_uint, c_void_p
+from ctypes import c_int, c_ssize_t, c_ubyte, c_uint, c_void_p
 from typing import Any
 
+from shadercache.backends.host_memory import copy_from
 from shadercache.errors import DeviceError
 
 COMPUTE_SHADER = 0x91B9
 LINK_STATUS = 0x8B82
 PROGRAM_BINARY_LENGTH = 0x8741
+COPY_READ_BUFFER = 0x8F36
 COPY_WRITE_BUFFER = 0x8F37
-DYNAMIC_DRAW = 0x88E8
+STREAM_READ = 0x88E1
+STATIC_COPY = 0x88E6
+MAP_READ = 0x1
 SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BARRIER = 0x2000
 BUFFER_UPDATE_BARRIER = 0x200
@@ -36,6 +40,7 @@ class Functions:
         self.bind_buffers = load("glBindBuffersRange", None, c_uint, c_uint, c_int, *[pointer] * 3)
         self.barrier = load("glMemoryBarrier", None, c_uint)
         self.dispatch = load("glDispatchCompute", None, c_uint, c_uint, c_uint, slow=True)
+        self.flush = load("glFlush", None)
         self.finish = load("glFinish", None, slow=True)
         self._create_shader = load("glCreateShader", c_uint, c_uint)
         self._set_source = load("glShaderSource", None, c_uint, c_int, pointer, pointer)
@@ -57,12 +62,15 @@ class Functions:
         span = (c_uint, c_ssize_t, c_ssize_t, pointer)
         self._write_little = load("glBufferSubData", None, *span)
         self._write_much = load("glBufferSubData", None, *span, slow=True)
+        self._copy = load("glCopyBufferSubData", None, c_uint, c_uint, *[c_ssize_t] * 3)
+        self._map = load("glMapBufferRange", pointer, c_uint, c_ssize_t, c_ssize_t, c_uint)
+        self._unmap = load("glUnmapBuffer", c_ubyte, c_uint)
 
-    def create_buffer(self, nbytes: int) -> int:
+    def create_buffer(self, nbytes: int, usage: int) -> int:
         buffer = c_uint()
         self._name_buffers(1, ctypes.byref(buffer))
         self._bind_buffer(COPY_WRITE_BUFFER, buffer)
-        self._reserve(COPY_WRITE_BUFFER, nbytes, None, DYNAMIC_DRAW)
+        self._reserve(COPY_WRITE_BUFFER, nbytes, None, usage)
         return buffer.value
 
     def delete_buffer(self, buffer: int) -> None:
@@ -72,6 +80,23 @@ class Functions:
         self._bind_buffer(COPY_WRITE_BUFFER, buffer)
         write = self._write_much if nbytes >= _LARGE_UPLOAD_BYTES else self._write_little
         write(COPY_WRITE_BUFFER, offset, nbytes, address)
+
+    def copy(self, source: int, target: int, offset: int, nbytes: int) -> None:
+        """Copy the start of `source` to `offset` in `target`."""
+        self._bind_buffer(COPY_READ_BUFFER, source)
+        self._bind_buffer(COPY_WRITE_BUFFER, target)
+        self._copy(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, offset, nbytes)
+
+    def read(self, buffer: int, offset: int, nbytes: int) -> bytearray | None:
+        """Return part of a buffer, unless the driver cannot map it or has lost its contents."""
+        self._bind_buffer(COPY_READ_BUFFER, buffer)
+        if not (address := self._map(COPY_READ_BUFFER, offset, nbytes, MAP_READ)):
+            return None
+        try:
+            content = copy_from(address, nbytes)
+        finally:
+            is_intact = self._unmap(COPY_READ_BUFFER)
+        return content if is_intact else None
 
     def link(self, source: str) -> int:
         """Return a compute program, or raise `ValueError` with the driver's log."""

@@ -1,14 +1,16 @@
 """The wgpu backend: Vulkan, Metal or Direct3D 12."""
 
-import ctypes
 import re
-import threading
+import sys
+import time
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from shadercache.backends.host_memory import copy_from
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import (
     LARGEST_BINDING,
@@ -20,8 +22,10 @@ from shadercache.backends.interface import (
 )
 from shadercache.backends.wgpu import functions as wgpu
 from shadercache.backends.wgpu import structs
+from shadercache.backends.wgpu.bind_groups import BindGroupCache
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
+from shadercache.system.threads import DeviceThread, FairLock
 
 if TYPE_CHECKING:
     from shadercache.backends.wgpu.timer import Timer
@@ -30,9 +34,10 @@ _STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsag
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
 _ENTRY_POINT = b"main"
 _PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTALL)
-_MOST_BIND_GROUPS = 4096
 # wgpu keeps a copy of each upload until it has been submitted and has run.
 _MOST_STAGED_BYTES = 2 << 20
+# Waking a thread takes some 50 microseconds, which only a shorter wait than this would notice.
+_SPIN_SECONDS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,10 @@ class _Program:
 
 class WebGpuBackend(Backend):
     def __init__(self, adapter: int, name: str, device: Device) -> None:
-        self._lock = threading.RLock()
+        self._lock = FairLock()
+        # wgpu-native's wait has no timeout, so a thread that can be abandoned makes the call.
+        self._waiter = DeviceThread("shadercache-wgpu")
+        self._is_waiting = False
         self._errors: list[str] = []
         self._on_error = structs.OnError(lambda _, __, text: self._note_error(text))
         self._losses: list[str] = []
@@ -57,7 +65,7 @@ class WebGpuBackend(Backend):
             mode=wgpu.CallbackMode_AllowProcessEvents,
             callback=structs.OnMapped(self._mappings.append),
         )
-        self._bind_groups: dict[tuple[object, ...], c_void_p] = {}
+        self._bind_groups = BindGroupCache(self._bind)
         self._readback: Buffer | None = None
         self._staged_bytes = 0
 
@@ -90,8 +98,13 @@ class WebGpuBackend(Backend):
         return handle
 
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
-        with self._lock:
-            return action(*arguments)
+        return self._lock.call(lambda: self._enter(action, arguments))
+
+    def _enter(self, action: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        self._require_not_lost()
+        if self._is_waiting:  # A wait was interrupted, and holds wgpu's locks until it ends.
+            self._block()
+        return action(*arguments)
 
     def _link(self, shader: Shader, linked: bytes | None, source: str) -> _Program:
         code = shader.wgsl.encode()
@@ -141,51 +154,43 @@ class WebGpuBackend(Backend):
         return handle
 
     def _destroy_buffer(self, buffer: Buffer) -> None:
-        # Searching for the groups that name this buffer costs more than making the rest again.
-        self._bind_groups.clear()
-        self._flush_uploads()  # submitting one for a destroyed buffer would abort the process
+        if self._staged_bytes:  # submitting an upload to a destroyed buffer would abort the process
+            self._enqueue(None)
         wgpu.destroy_buffer(buffer.handle)
 
     def _prepare(
         self, program: _Program, launch: Launch[Buffer], offset: int, grid: tuple[int, int]
     ) -> tuple[Any, ...]:
-        key = (program, self._arena, launch.buffers)
-        group = self._bind_groups.get(key)
-        if group is None:
-            if len(self._bind_groups) >= _MOST_BIND_GROUPS:
-                self._bind_groups.clear()
-            group = self._bind_groups[key] = self._bind(program, launch)
-        return program.pipeline, group, byref(c_uint32(offset)), *grid
+        group = self._bind_groups.get(program, self._arena, launch)
+        return program.pipeline, group, offset.to_bytes(4, sys.byteorder), *grid
 
-    def _bind(self, program: _Program, launch: Launch[Buffer]) -> Any:
-        buffers = (self._arena, *launch.buffers)
-        entries = (structs.BindGroupEntry * len(buffers))()
-        for index, buffer in enumerate(buffers):
-            entry = entries[index]
-            entry.binding, entry.buffer, entry.size = index, buffer.handle, buffer.nbytes
-        entries[0].size = launch.shader.parameter_bytes
+    def _bind(self, program: _Program, arena: Buffer, launch: Launch[Buffer]) -> Any:
+        pack = structs.pack_bind_group_entry
+        entries = pack(0, 0, arena.handle.value, 0, launch.shader.parameter_bytes, 0, 0)
+        for index, buffer in enumerate(launch.buffers, 1):
+            entries += pack(0, index, buffer.handle.value, 0, buffer.nbytes, 0, 0)
         descriptor = structs.BindGroupDescriptor(
-            layout=program.layout, entryCount=len(entries), entries=entries
+            layout=program.layout, entryCount=1 + len(launch.buffers), entries=entries
         )
         group = wgpu.create_bind_group(self._gpu, byref(descriptor))
         self._raise_any_error(f"bind the buffers of {launch.shader.name}")
         return group
 
-    def _submit(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
-        encoder = wgpu.create_encoder(self._gpu, None)
-        if steps:
-            _encode(encoder, steps)
-        return self._complete(encoder, reads)
+    def _submit(self, steps: Sequence[Any]) -> None:
+        self._enqueue(self._encode(steps))
+
+    def _complete(self, steps: Sequence[Any], reads: Sequence[Read]) -> list[bytearray]:
+        return self._read_after(self._encode(steps), reads)
 
     def _time(self, step: Any) -> float | None:
         if not self._has_timer:
-            self._submit([step], [(self._arena, 4)])
+            self._complete([step], [])
             return None
-        timer, encoder = self._timer, wgpu.create_encoder(self._gpu, None)
-        _encode(encoder, [step], timer.pass_descriptor)
+        timer = self._timer
+        encoder = self._encode([step], timer.pass_descriptor)
         timer.resolve(encoder)
-        (stamps,) = self._complete(encoder, [(Buffer(timer.NBYTES, timer.stamps), timer.NBYTES)])
-        return timer.seconds(stamps)
+        reads = [(Buffer(timer.NBYTES, timer.stamps), timer.NBYTES)]
+        return timer.seconds(*self._read_after(encoder, reads))
 
     @cached_property
     def _timer(self) -> "Timer":
@@ -193,62 +198,96 @@ class WebGpuBackend(Backend):
 
         return Timer(self._gpu, self._queue, self._create_buffer(Timer.NBYTES, Timer.USAGE))
 
-    def _complete(self, encoder: c_void_p, reads: Sequence[Read]) -> list[bytearray]:
-        spans, end = [], 0
-        readback = self._take_readback(sum(nbytes for _, nbytes in reads))
-        for buffer, nbytes in reads:
-            wgpu.copy(encoder, buffer.handle, 0, readback.handle, end, nbytes)
-            spans.append(slice(end, end + nbytes))
-            end += nbytes
-        commands = wgpu.finish(encoder, None)
-        self._raise_any_error("run its programs")  # submitting them would abort the process
-        wgpu.submit(self._queue, 1, byref(commands))
+    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
+        if self._staged_bytes >= _MOST_STAGED_BYTES:
+            self._enqueue(None)
+            self._wait()
+        self._staged_bytes += nbytes
+        wgpu.write_buffer(self._queue, buffer.handle, offset, address, nbytes)
+        self._raise_any_error(f"upload {nbytes:,} bytes")
+
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+        encoder = self._encode([])
+        wgpu.copy(encoder, source.handle, 0, target.handle, 0, nbytes)
+        self._enqueue(encoder, f"copy {nbytes:,} bytes")
+
+    def _encode(self, steps: Sequence[Any], pass_descriptor: object = None) -> Any:
+        """Return an encoder that holds `steps`. Their errors surface when it is finished."""
+        encoder = wgpu.create_encoder(self._gpu, None)
+        if steps:
+            target = wgpu.begin_pass(encoder, pass_descriptor)
+            set_pipeline, set_group, dispatch = (
+                wgpu.set_pipeline,
+                wgpu.set_bind_group,
+                wgpu.dispatch,
+            )
+            current = None
+            for pipeline, group, offset, columns, rows in steps:
+                if pipeline is not current:
+                    set_pipeline(target, current := pipeline)
+                set_group(target, 0, group, 1, offset)
+                dispatch(target, columns, rows, 1)
+            wgpu.end_pass(target)
+        return encoder
+
+    def _enqueue(self, encoder: c_void_p | None, attempt: str = "run its programs") -> None:
+        """Submit the uploads that wgpu has staged, and then any commands."""
+        # A software driver may finish the last submission before it accepts another.
+        submit = wgpu.submit_slowly if self.device.software else wgpu.submit
+        if encoder is None:
+            submit(self._queue, 0, None)
+        else:
+            commands = wgpu.finish(encoder, None)
+            self._raise_any_error(attempt)  # submitting them would abort the process
+            submit(self._queue, 1, byref(commands))
         self._staged_bytes = 0
-        results = self._read(readback, spans) if reads else []
+
+    def _wait(self) -> None:
+        """Wait for all that was submitted. Spinning would take a core from a software driver."""
+        until = time.perf_counter() + (0 if self.device.software else _SPIN_SECONDS)
+        while time.perf_counter() < until:
+            if wgpu.poll(self._gpu, False, None):
+                return
+        self._block()
+
+    def _block(self) -> None:
+        self._is_waiting = True
+        self._waiter.call(wgpu.poll_slowly, self._gpu, True, None, timeouts=self._timeouts())
+        self._is_waiting = False
+
+    def _read_after(self, encoder: c_void_p, reads: Sequence[Read]) -> list[bytearray]:
+        # The buffer is put back only after a read that succeeds, since another may leave it mapped.
+        readback, self._readback = self._readback, None
+        *offsets, total = accumulate((nbytes for _, nbytes in reads), initial=0)
+        if readback is None or readback.nbytes < total:
+            readback = Buffer(total, self._create_buffer(total, _READBACK))
+        for (buffer, nbytes), offset in zip(reads, offsets, strict=True):
+            wgpu.copy(encoder, buffer.handle, 0, readback.handle, offset, nbytes)
+        self._enqueue(encoder)
+        self._wait()
+        self._raise_any_error("run its programs")
+        results = []
+        if reads:
+            address = self._map(readback, total)
+            results = [
+                copy_from(address + at, n) for (_, n), at in zip(reads, offsets, strict=True)
+            ]
+            wgpu.unmap_buffer(readback.handle)
         self._readback = readback
         return results
 
-    def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
-        if self._staged_bytes >= _MOST_STAGED_BYTES:
-            self._flush_uploads()
-        wgpu.write_buffer(self._queue, buffer.handle, offset, address, nbytes)
-        self._raise_any_error(f"upload {nbytes:,} bytes")
-        self._staged_bytes += nbytes
+    def _map(self, readback: Buffer, nbytes: int) -> int:
+        """Map a buffer that the device has finished with, and return its address.
 
-    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
-        encoder = wgpu.create_encoder(self._gpu, None)
-        wgpu.copy(encoder, source.handle, 0, target.handle, 0, nbytes)
-        commands = wgpu.finish(encoder, None)
-        self._raise_any_error(f"copy {nbytes:,} bytes")
-        wgpu.submit(self._queue, 1, byref(commands))
-
-    def _flush_uploads(self) -> None:
-        if self._staged_bytes:
-            self._staged_bytes = 0
-            wgpu.submit(self._queue, 0, None)
-            wgpu.poll(self._gpu, True, None)
-
-    def _take_readback(self, nbytes: int) -> Buffer:
-        """It is put back only after a run that succeeds, since another may leave it mapped."""
-        readback, self._readback = self._readback, None
-        if readback is None or readback.nbytes < nbytes:
-            return Buffer(nbytes, self._create_buffer(nbytes, _READBACK))
-        return readback
-
-    def _read(self, readback: Buffer, spans: Sequence[slice]) -> list[bytearray]:
-        nbytes = spans[-1].stop
+        Asking any earlier would call back on the waiting thread, which Python may be ending.
+        """
         self._mappings.clear()
         wgpu.map_buffer(readback.handle, wgpu.MapMode_Read, 0, nbytes, self._on_mapped)
-        while not self._mappings:
-            wgpu.poll(self._gpu, True, None)
-        self._raise_any_error("run its programs")
-        if self._mappings[-1] != wgpu.MapAsyncStatus_Success:
+        wgpu.poll(self._gpu, False, None)
+        self._raise_any_error("return its results")
+        if self._mappings != [wgpu.MapAsyncStatus_Success]:
             raise DeviceError(f"{self.device.name} failed to return its results")
-        address = wgpu.mapped_range(readback.handle, 0, nbytes)
-        mapped = memoryview((ctypes.c_ubyte * nbytes).from_address(address))
-        results = [bytearray(mapped[span]) for span in spans]
-        wgpu.unmap_buffer(readback.handle)
-        return results
+        return int(wgpu.mapped_range(readback.handle, 0, nbytes))
 
     def _note_error(self, text: Any) -> None:
         self._errors.append(structs.text_of(text))
@@ -263,14 +302,3 @@ class WebGpuBackend(Backend):
         if self._losses or self._errors:
             cause = self._losses[0] if self._losses else self._take_errors()
             raise DeviceError(f"{self.device.name} failed to {attempt}: {cause}")
-
-
-def _encode(encoder: c_void_p, steps: Sequence[Any], descriptor: object = None) -> None:
-    """Errors in these calls surface when the encoder is finished."""
-    target = wgpu.begin_pass(encoder, descriptor)
-    set_pipeline, set_bind_group, dispatch = wgpu.set_pipeline, wgpu.set_bind_group, wgpu.dispatch
-    for pipeline, group, offset, columns, rows in steps:
-        set_pipeline(target, pipeline)
-        set_bind_group(target, 0, group, 1, offset)
-        dispatch(target, columns, rows, 1)
-    wgpu.end_pass(target)

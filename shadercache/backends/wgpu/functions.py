@@ -8,7 +8,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
-from ctypes import c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_size_t, c_uint32, c_uint64, c_void_p
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,9 @@ request_device = load(
     "AdapterRequestDevice", c_uint64, _P, _P, structs.RequestDeviceCallbackInfo, slow=True
 )
 get_queue = load("DeviceGetQueue", _P, _P)
-poll = load("DevicePoll", c_uint32, _P, c_uint32, _P, slow=True)
+# Whether the queue is empty. The header declares 32 bits, but the library sets only eight.
+poll = load("DevicePoll", c_bool, _P, c_uint32, _P)
+poll_slowly = load("DevicePoll", c_bool, _P, c_uint32, _P, slow=True)
 
 create_bind_group = creator("BindGroup")
 create_bind_group_layout = creator("BindGroupLayout")
@@ -114,4 +116,5 @@ copy = load("CommandEncoderCopyBufferToBuffer", None, _P, _P, c_uint64, _P, c_ui
 finish = load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
 
 write_buffer = load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)
-submit = load("QueueSubmit", None, _P, c_size_t, _P, slow=True)
+submit = load("QueueSubmit", None, _P, c_size_t, _P)
+submit_slowly = load("QueueSubmit", None, _P, c_size_t, _P, slow=True)

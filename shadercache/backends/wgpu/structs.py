@@ -6,6 +6,7 @@ and offset to the header that the wgpu package ships.
 
 import ctypes
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from struct import Struct
 from typing import Any
 
 
@@ -95,21 +96,15 @@ BindGroupLayoutDescriptor = struct(
     entryCount=c_size_t,
     entries=POINTER(BindGroupLayoutEntry),
 )
-BindGroupEntry = struct(
-    "BindGroupEntry",
-    **CHAINED,
-    binding=c_uint32,
-    buffer=c_void_p,
-    offset=c_uint64,
-    size=c_uint64,
-    _textures=c_void_p * 2,
-)
+# A plan needs thousands of these, and packing is several times as quick as filling a structure.
+# The fields are nextInChain, binding, buffer, offset, size, sampler and textureView.
+pack_bind_group_entry = Struct("PIPQQPP").pack
 BindGroupDescriptor = struct(
     "BindGroupDescriptor",
     **LABELLED,
     layout=c_void_p,
     entryCount=c_size_t,
-    entries=POINTER(BindGroupEntry),
+    entries=c_char_p,
 )
 PipelineLayoutDescriptor = struct(
     "PipelineLayoutDescriptor",
