@@ -1,6 +1,6 @@
 """Runs a prepared graph on shapes instead of data, and keeps the launches that come of it."""
 
-from collections.abc import Generator, Hashable, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -21,6 +21,8 @@ from shadercache.uniforms.strides import Shape
 
 Plan = Generator[Segment, Mapping[str, Array] | None, None]
 """Yields a segment, and must be sent that segment's results before it can plan the next."""
+Observer = Callable[[Segment, Values], None]
+"""Is shown each segment before it is yielded, with all that planning has worked out so far."""
 
 
 class Planner:
@@ -57,9 +59,9 @@ class Planner:
             [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
         )
 
-    def plan(self, inputs: Mapping[str, Array]) -> Plan:
-        values = self._blank()
-        tape = values.tape
+    def plan(self, inputs: Mapping[str, Array], observer: Observer | None = None) -> Plan:
+        tape = Tape(self._target, self._programs)
+        values = Values(tape, self._constants, self._weights)
         with _working_on(inputs, tape):
             for name, x in inputs.items():
                 tape.node = Border("input", name)
@@ -71,18 +73,17 @@ class Planner:
         while True:
             with _working_on(inputs, tape):
                 time, wanted = self._advance(values, time)
-            if time == len(self._steps):
-                break
-            alive = [
-                x for name, x in values.tensors.items() if self._last_use.get(name, -1) >= time
-            ]
-            values.host.update((yield cutter.cut(wanted, alive)) or {})
-        yield cutter.cut(wanted, alive=None)
+            alive = self._alive(values, time) if time < len(self._steps) else None
+            segment = cutter.cut(wanted, alive)
+            if observer:
+                observer(segment, values)
+            results = yield segment
+            if segment.is_last:
+                return
+            values.host.update(results or {})
 
-    def _blank(self) -> Values:
-        """What is known before any input is."""
-        tape = Tape(self._target, self._programs)
-        return Values(tape, self._constants, self._weights)
+    def _alive(self, values: Values, time: int) -> list[Tensor]:
+        return [x for name, x in values.tensors.items() if self._last_use.get(name, -1) >= time]
 
     def _advance(self, values: Values, start: int) -> tuple[int, dict[str, Tensor]]:
         """Go on until the host needs something from the device. Returns when, and what."""

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from shadercache.backends import Backend, Buffer, Recording
+from shadercache.backends.interface import Lap
 from shadercache.device import Launch
 from shadercache.errors import InputError, UnsupportedModelError
 from shadercache.graph import Array
 from shadercache.planner import Planner, PreparedGraph, Segment
 from shadercache.planner.elements import for_device
+from shadercache.planner.plan import Observer
 from shadercache.planner.segments import Result
 from shadercache.planner.tape import Place
 from shadercache.runtime.device_array import DeviceArray, allocate, buffer_of, from_words, stand_in
@@ -43,7 +45,7 @@ class Executor:
     """All plans use one set of buffers, which grows to the largest. Not safe across threads."""
 
     def __init__(self, prepared: PreparedGraph, backend: Backend) -> None:
-        self._backend = backend
+        self._backend, self.device = backend, backend.device
         self._buffers: dict[Place, Buffer] = {}
         self._replays: dict[Hashable, _Replay] = {}
         self._kept_bytes = 0
@@ -77,6 +79,26 @@ class Executor:
             unsent.append(results)
             key = (replay.identity, *[array.tobytes() for array in results.values()])
 
+    def run_timed(
+        self, inputs: Mapping[str, Array | DeviceArray], observer: Observer
+    ) -> tuple[dict[str, Array], list[list[Lap]]]:
+        """Run a new plan that is not kept. Return the outputs, and the times of each segment."""
+        known = {name: self._for_planning(name, x) for name, x in inputs.items()}
+        plan, results = self._planner.plan(known, observer), None
+        laps: list[list[Lap]] = []
+        while True:
+            replay = _Replay(plan.send(results))
+            try:
+                results = self._submit(replay, inputs, laps=laps)
+            finally:
+                self._discard(replay)
+            if replay.segment.is_last:
+                return results, laps
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(x.nbytes for place, x in self._buffers.items() if isinstance(place, str))
+
     def _for_planning(self, name: str, x: Array | DeviceArray) -> Array:
         if not isinstance(x, DeviceArray):
             return x
@@ -87,6 +109,7 @@ class Executor:
         replay: _Replay,
         inputs: Mapping[str, Array | DeviceArray],
         on_device: Container[str] = (),
+        laps: list[list[Lap]] | None = None,
     ) -> dict[str, Any]:
         segment, buffers = replay.segment, self._buffers
         recording = replay.recording = replay.recording or self._record(segment)
@@ -108,7 +131,11 @@ class Executor:
         if segment.fault_word is not None:
             reads.append((buffers[segment.fault_word], 4))
 
-        contents = self._backend.run(recording, writes, reads)
+        if laps is None:
+            contents = self._backend.run(recording, writes, reads)
+        else:
+            contents, times = self._backend.run_timed(recording, writes, reads)
+            laps.append(times)
         if segment.fault_word is not None and (fault := int.from_bytes(contents.pop(), "little")):
             raise InputError(segment.faults[fault - 1])
         read = dict(zip(results, contents, strict=True))

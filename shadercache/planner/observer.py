@@ -1,12 +1,12 @@
-"""Planning that can say afterwards what each launch was for."""
+"""An observer of planning, which can say afterwards what each launch was for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from shadercache.graph.model import Array, Node, Origin, TensorInfo
+from shadercache.graph.model import Node, Origin, TensorInfo
 from shadercache.graph.origins import origins_of
 from shadercache.planner.operators.registry import PACKED_FROM
-from shadercache.planner.plan import Plan, Planner
+from shadercache.planner.segments import Segment
 from shadercache.planner.tape import Border, Place
 from shadercache.planner.values import Values
 from shadercache.programs import Program
@@ -14,7 +14,7 @@ from shadercache.programs import Program
 
 @dataclass(frozen=True)
 class LaunchNote:
-    """The tensors are those of the node, which may take several launches."""
+    """What one launch computes. The tensors are its node's, which may take several launches."""
 
     origins: tuple[Origin, ...]
     program: Program
@@ -23,25 +23,20 @@ class LaunchNote:
     bytes_added: int
 
 
-class WatchedPlanner(Planner):
-    """Makes one plan, with the launches that `planner` would choose."""
+class LaunchObserver:
+    """Follows one plan, as the `observer` of `Planner.plan`."""
 
-    def __init__(self, planner: Planner) -> None:
-        vars(self).update(vars(planner))
-        self._values = super()._blank()
+    def __init__(self) -> None:
         self.buffer_sizes: dict[Place, int] = {}
         """What the segments so far need, besides the weights."""
 
-    def plan(self, inputs: Mapping[str, Array]) -> Plan:
-        plan, results = super().plan(inputs), None
-        while True:
-            segment = plan.send(results)
-            for place, nbytes in segment.buffer_sizes.items():
-                self.buffer_sizes[place] = max(nbytes, self.buffer_sizes.get(place, 0))
-            results = yield segment
+    def __call__(self, segment: Segment, values: Values) -> None:
+        self._values = values
+        for place, nbytes in segment.buffer_sizes.items():
+            self.buffer_sizes[place] = max(nbytes, self.buffer_sizes.get(place, 0))
 
     def notes(self) -> list[LaunchNote]:
-        """One for each launch so far, over all segments."""
+        """Describe each launch so far, over all segments."""
         tape = self._values.tape
         notes, written = [], {tape.fault_word}
         for node, program, arrays, _, _ in tape.launches:
@@ -49,9 +44,6 @@ class WatchedPlanner(Planner):
             written |= new
             notes.append(self._note(node, program, sum(storage.nbytes for storage in new)))
         return notes
-
-    def _blank(self) -> Values:
-        return self._values
 
     def _note(self, node: Node | Border, program: Program, bytes_added: int) -> LaunchNote:
         if isinstance(node, Border):
