@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Set
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,13 +16,15 @@ from shadercache.graph import Array, TensorInfo
 from shadercache.graph.model import DType, Metadata
 from shadercache.runtime.cpu.real_onnxruntime import real_onnxruntime
 from shadercache.runtime.engine import Engine
+from shadercache.runtime.profiling.cpu import cpu_profile, time_second_run
+from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
 
 if TYPE_CHECKING:
     from shadercache.planner.explaining import Explanation
-    from shadercache.runtime.profiling.records import Profile
 
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
+_NODE_EVENT = "_kernel_time"
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 _NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
     f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
@@ -61,14 +65,24 @@ class OnnxRuntimeEngine(Engine):
 
         return explain_model(self.source)
 
-    def end_profiling(self) -> Path:
-        """The file that `profile_into` asked for."""
-        return Path(self._session.end_profiling())
-
     def _profile(self, arrays: Mapping[str, Array]) -> Profile:
-        from shadercache.runtime.profiling.cpu import profile_onnx
-
-        return profile_onnx(self, arrays)
+        """Profile a second session, because ONNX Runtime times only one that was opened to be."""
+        with TemporaryDirectory(prefix="shadercache-") as folder:
+            timed = OnnxRuntimeEngine(self.source, self.name, profile_into=Path(folder))
+            try:
+                outputs, run = time_second_run(lambda: timed._compute(arrays, frozenset()))
+            finally:
+                log = Path(timed._session.end_profiling())
+                timed.close()
+            events = json.loads(log.read_text(encoding="utf-8", errors="replace"), strict=False)
+        began = max(event["ts"] for event in events if event["name"] == "model_run")
+        events = [x for x in events if x["ts"] >= began and x["name"].endswith(_NODE_EVENT)]
+        start = run.start - 1e-6 * began
+        spans = [
+            Span("kernel", x["args"]["op_name"], start + 1e-6 * x["ts"], 1e-6 * x["dur"])
+            for x in events
+        ]
+        return cpu_profile(self, outputs, [_kernel(x, self.device) for x in events], run, spans)
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         try:
@@ -86,6 +100,22 @@ class OnnxRuntimeEngine(Engine):
         del self._session
 
 
+def _kernel(event: Mapping[str, Any], device: Device) -> KernelProfile:
+    """Describe one node's event in ONNX Runtime's profile."""
+    details = event["args"]
+    taken, given = (
+        tuple(
+            TensorInfo("", _dtype_named(element), tuple(shape))
+            for tensor in details[f"{side}_type_shape"]
+            for element, shape in tensor.items()
+        )
+        for side in ("input", "output")
+    )
+    names, ops = (event["name"].removesuffix(_NODE_EVENT),), (details["op_name"],)
+    time_ms, added = event["dur"] / 1000, int(details["output_size"])
+    return KernelProfile(names, ops, details["provider"], device, taken, given, time_ms, added)
+
+
 def _metadata(given: Any) -> Metadata:
     return Metadata(
         producer=given.producer_name,
@@ -98,8 +128,8 @@ def _metadata(given: Any) -> Metadata:
     )
 
 
-def dtype_named(element: str) -> DType:
-    """`object` stands for a type that NumPy lacks, such as bfloat16 or a string."""
+def _dtype_named(element: str) -> DType:
+    """Return NumPy's type of that name, or `object` for one that it lacks, such as bfloat16."""
     return np.dtype(_TYPE_NAMES.get(element, element) if element in _NUMPY_HAS else object)
 
 
@@ -111,4 +141,4 @@ def _tensor_info(value: Any) -> TensorInfo:
         )
     # It reports a scalar and an unknown rank alike, and checks the rank itself.
     shape = tuple(None if isinstance(axis, int) and axis < 0 else axis for axis in value.shape)
-    return TensorInfo(value.name, dtype_named(element), shape or None)
+    return TensorInfo(value.name, _dtype_named(element), shape or None)

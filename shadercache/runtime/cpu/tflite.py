@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,15 @@ from shadercache.errors import InputError, ModelError
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.tflite.names import distinct_names
 from shadercache.runtime.engine import Engine
+from shadercache.runtime.profiling.cpu import cpu_profile, time_second_run
+from shadercache.runtime.profiling.records import KernelProfile, Profile
 from shadercache.system.extras import import_extra
 from shadercache.system.resources import usable_cores
 
 if TYPE_CHECKING:
     from shadercache.planner.explaining import Explanation
-    from shadercache.runtime.profiling.records import Profile
+
+_DELEGATE = "DELEGATE"
 
 
 class LiteRtEngine(Engine):
@@ -49,9 +52,8 @@ class LiteRtEngine(Engine):
         return explain_model(self.source)
 
     def _profile(self, arrays: Mapping[str, Array]) -> Profile:
-        from shadercache.runtime.profiling.cpu import profile_tflite
-
-        return profile_tflite(self, self._interpreter, arrays)
+        outputs, run = time_second_run(lambda: self._compute(arrays, frozenset()))
+        return cpu_profile(self, outputs, _kernels(self._interpreter, self.device), run)
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         interpreter = self._interpreter
@@ -72,6 +74,38 @@ class LiteRtEngine(Engine):
 
     def _release(self) -> None:
         del self._interpreter
+
+
+def _kernels(interpreter: Any, device: Device) -> Iterator[KernelProfile]:
+    """Describe each operator. LiteRT tells which a delegate took, but gives Python no times."""
+    tensors = {
+        each["index"]: TensorInfo(each["name"], np.dtype(each["dtype"]), (*each["shape"].tolist(),))
+        for each in interpreter.get_tensor_details()
+    }
+    operators = interpreter._get_ops_details()  # LiteRT has no public list of them.
+    own = [each for each in operators if each["op_name"] != _DELEGATE]
+    delegates = (each for each in operators if each["op_name"] == _DELEGATE)
+    delegated = {index for delegate in delegates for index in _covered_by(delegate, own)}
+    for each in own:
+        taken, given = (
+            tuple(tensors[index] for index in each[side] if index in tensors)
+            for side in ("inputs", "outputs")
+        )
+        names, ops = tuple(y.name for y in given[:1]), (each["op_name"],)
+        program = "XNNPACK" if each["index"] in delegated else "LiteRT"
+        added = sum(y.dtype.itemsize * int(np.prod(np.array(y.shape))) for y in given)
+        yield KernelProfile(names, ops, program, device, taken, given, None, added)
+
+
+def _covered_by(delegate: Mapping[str, Any], operators: list[Any]) -> set[int]:
+    """Return the operators between the delegate's inputs and its outputs."""
+    wanted, given = set(delegate["outputs"]), set(delegate["inputs"])
+    covered = set()
+    for each in reversed(operators):
+        if not wanted.isdisjoint(each["outputs"]):
+            covered.add(each["index"])
+            wanted |= set(each["inputs"]) - given
+    return covered
 
 
 def _by_index(
