@@ -20,7 +20,7 @@ FEEDS = {"x": normal(4, 3, 12, 12), "features": normal(4, 16)}
 
 
 def network():
-    """The classifier has an input of its own, as it would magnify one step of `pooled` to five.
+    """The classifier has an input of its own, as it would magnify one step of `pooled`.
 
     Which way a value on a boundary rounds varies with the processor that ONNX Runtime runs on.
     """
@@ -45,6 +45,8 @@ class Calibration(quantization.CalibrationDataReader):
 def test_outputs_are_within_two_steps_of_onnx_runtimes(form, backend, tmp_path):
     path, unsigned = tmp_path / "quantised.onnx", quantization.QuantType.QUInt8
     options = {"activation_type": unsigned, "weight_type": unsigned, "per_channel": True}
+    # A convolution's weights come out signed all the same, so they get seven bits, as below.
+    options["reduce_range"] = True
     quantization.quantize_static(network(), path, Calibration(), quant_format=form, **options)
     model = onnx.load(path)
     assert len(contributed(model)) == (9 if form == quantization.QuantFormat.QOperator else 0)
