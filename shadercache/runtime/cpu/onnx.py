@@ -45,6 +45,8 @@ class OnnxRuntimeEngine(Engine):
         options.log_severity_level = _ONLY_FATAL
         # Idle threads would spin on the cores that compile for the GPU.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Otherwise its sums of signed 8-bit weights saturate on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         if profile_into:
             options.enable_profiling, options.profile_file_prefix = True, str(profile_into / "run")
         try:
