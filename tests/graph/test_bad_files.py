@@ -6,6 +6,7 @@ import pickle
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 from safetensors.numpy import save as safetensors
 
@@ -32,6 +33,14 @@ LOOKALIKES = {
     "safetensors": safetensors({"weight": WEIGHTS}),
     "gzip": gzip.compress(MODEL, mtime=0),
     "JSON": b'{"error": "Invalid username or password."}',
+    "onnxtxt": onnx.printer.to_text(onnx.load_from_string(MODEL)).encode(),
+    "ONNX as text": b"# A comment\nnet (float[N] x) => (float[N] y) { y = Relu(x) }",
+    "textproto": str(onnx.load_from_string(MODEL)).encode(),
+    "ONNX as JSON": onnx.serialization.registry.get("json").serialize_proto(
+        onnx.load_from_string(MODEL)
+    ),
+    "OpenVINO": b'<?xml version="1.0"?>\n<net name="model" version="11">',
+    "XML": b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>',
     "truncated": MODEL[: len(MODEL) // 2],
     "starts with b'Entry not found'": b"Entry not found",
 }

@@ -122,11 +122,10 @@ def test_external_data_outside_the_folder_is_refused(split, tmp_path, location):
     assert "outside the model's folder" in refusal(split, sc.ModelError)
 
 
-def test_a_link_may_leave_the_folder_only_together_with_the_model(split, tmp_path, backend):
-    (blobs := tmp_path / "blobs").mkdir()
-    (data,) = set(split.parent.iterdir()) - {split}
-    data.symlink_to(data.rename(blobs / "a"))
-    assert "outside the model's folder" in refusal(split, sc.ModelError)
-    split.symlink_to(split.rename(blobs / "b"))
+@pytest.mark.parametrize("linked", [["weights.bin"], ["weights.bin", "model.onnx"]])
+def test_each_file_may_be_a_link_to_a_folder_of_its_own(split, tmp_path, backend, linked):
+    for name in linked:
+        (blob := tmp_path / "blobs" / name / "content").parent.mkdir(parents=True)
+        split.with_name(name).symlink_to(split.with_name(name).rename(blob))
     with sc.load(split, backend=backend) as model:
-        assert model.ready
+        np.testing.assert_array_equal(model.run(X.array)["y0"], X.array @ WEIGHTS)

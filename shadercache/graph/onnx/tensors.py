@@ -1,9 +1,10 @@
 """ONNX's tensors as arrays, wherever their bytes are stored."""
 
 import math
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,6 +32,17 @@ def text(field: str | bytes) -> str:
     if isinstance(field, bytes):
         raise ModelError(f"the model is damaged: the name {field[:40]!r} is not UTF-8")
     return field
+
+
+def external_locations(message: Any) -> Iterator[str]:
+    """Yield the file name of each external tensor in a protobuf message, at any depth."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield from (text(entry.value) for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from external_locations(inner)
 
 
 class TensorReader:
@@ -75,18 +87,19 @@ class TensorReader:
         problem = f"{owner} is stored in {str(location)!r}"
         if self._model is None:
             raise ModelError(f"{problem}; load the model by its path, so that this can be found")
+        # Only the name is the model's. Links are the user's, and a hub's cache is made of them.
+        if location.anchor or ".." in location.parts:
+            raise ModelError(f"{problem}, outside the model's folder")
+        path = self._model.parent / location
         try:
-            path = (self._model.parent / location).resolve()
-            # A model hub's cache links the model and its data alike to one folder elsewhere.
-            folders = (self._model.parent.resolve(), self._model.resolve().parent)
-            if location.anchor or not any(map(path.is_relative_to, folders)):
-                raise ModelError(f"{problem}, outside the model's folder")
+            if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+                raise ModelError(f"{problem}, which is not a file")
             with path.open("rb") as file:
                 file.seek(int(where.get("offset", 0)))
                 # One byte more than the shape has is enough to show that they disagree.
                 length = min(int(where.get("length", nbytes)), nbytes + 1, path.stat().st_size)
                 content = file.read(max(length, 0))
-        except (OSError, RuntimeError, ValueError) as error:
+        except (OSError, OverflowError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)
         self.files.add(str(location))
