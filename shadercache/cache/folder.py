@@ -9,6 +9,7 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,8 @@ class StorePath:
         if not _is_ours(self.path):
             raise CacheError(f"{self.path} belongs to another user; choose another cache folder")
         self.path.chmod(self.mode)
+        if not is_guarded(self.path.lstat()):
+            raise CacheError(f"{self.path} stays open to other users; choose another cache folder")
         for part in (self.path / name for name in (*DATABASE_FILES, PREPARED)):
             if part.is_dir() and not part.is_symlink():
                 shutil.rmtree(part)
@@ -69,9 +72,11 @@ class Location:
     own: StorePath
     others: tuple[StorePath, ...] = ()
     diverted: bool = False
-    """Whether `own` is in the user's cache folder, because the one asked for is read-only."""
+    """Whether `own` is in the user's cache folder, because the one asked for cannot be used."""
     refused: Path | None = None
     """A store that is there, but that this user cannot read or cannot trust."""
+    exposed: bool = False
+    """Whether `refused` is the whole folder, because its file system keeps nothing private."""
 
     @property
     def distrust(self) -> str | None:
@@ -81,6 +86,11 @@ class Location:
             return f"the store is not trusted: other users could write to {own.path}"
         if self.refused is None:
             return None
+        if self.exposed:
+            return (
+                f"the store is not trusted: the file system of {self.refused} "
+                "shows every file as writable by other users"
+            )
         return (
             f"the store is not trusted: {self.refused} is unreadable, "
             "or another user could have written it"
@@ -89,14 +99,14 @@ class Location:
 
 def resolve_folder(cache_dir: CacheDir) -> Path:
     """The argument, else `SHADERCACHE_DIR`, else the platform's cache folder for this user."""
-    if chosen := cache_dir or os.environ.get("SHADERCACHE_DIR"):
+    if chosen := cache_dir or os.environ.get("SHADERCACHE_DIR", "").strip():
         # Unlike pathlib's, this `expanduser` leaves alone a `~name` that is no user.
         return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111
     return _users_folder()
 
 
 def locate(folder: Path) -> Location:
-    """It creates nothing."""
+    """Find the stores that this user reads and writes for a cache folder. It creates none."""
     # Weights may be secret. A folder that was chosen follows the umask, so that images work.
     is_default = folder.name == "shadercache" and folder == _users_folder()
     common = StorePath(folder / _STORE, _PRIVATE if is_default else _READABLE)
@@ -113,11 +123,13 @@ def locate(folder: Path) -> Location:
     foreign = [place for place in present if place != own]
     others = tuple(place for place in foreign if place.is_trusted())
     refused = next((place.path for place in foreign if place not in others), None)
-    if own:
+    if own and _can_be_guarded(own):
         return Location(own, others, refused=refused)
-    return Location(
-        StorePath(_users_folder() / _STORE, _PRIVATE), others, diverted=True, refused=refused
-    )
+    home = StorePath(_users_folder() / _STORE, _PRIVATE)
+    if not _can_be_guarded(home):
+        home = StorePath(_temporary_folder() / _STORE, _PRIVATE)
+    exposed = own is not None
+    return Location(home, others, True, folder if exposed else refused, exposed)
 
 
 def is_guarded(status: os.stat_result) -> bool:
@@ -139,6 +151,16 @@ def unusable(store: Path, error: Exception) -> CacheError:
         f"cannot use the cache in {store.parent}: {cause}; "
         "set SHADERCACHE_DIR or cache_dir to a writable folder"
     )
+
+
+def _can_be_guarded(place: StorePath) -> bool:
+    """Whether a store here can be closed to others. WSL's /mnt/c shows every mode as 0777."""
+    nearest = next(path for path in (place.path, *place.path.parents) if os.path.lexists(path))
+    with suppress(OSError):
+        if not is_guarded(nearest.stat()):
+            with tempfile.TemporaryDirectory(prefix=".shadercache-", dir=nearest) as trial:
+                return is_guarded(Path(trial).lstat())
+    return True
 
 
 def _is_ours(path: Path) -> bool:
@@ -170,5 +192,9 @@ def _users_folder() -> Path:
         ):
             return folder
     # A container may run as a user who has no home, and then "~" is taken for a relative path.
+    return _temporary_folder()
+
+
+def _temporary_folder() -> Path:
     user = "" if sys.platform == "win32" else f"-{os.geteuid()}"
     return Path(os.environ.get("TMPDIR") or "/tmp", f"user{user}", "shadercache").absolute()

@@ -136,6 +136,36 @@ def test_entries_that_others_could_have_changed_are_dropped(filled, small, part)
     assert start(small) == (2, 0, [])
 
 
+def open_modes_under(folder):
+    """Every mode under the folder reads as 0777, as on WSL's /mnt/c, which takes root to mount."""
+    return f"""
+def stat_with_open_modes(path, *, real=os.stat, **options):
+    status = real(path, **options)
+    is_inside = str(path).startswith({str(folder)!r})
+    return os.stat_result((status.st_mode | 0o777, *status[1:])) if is_inside else status
+os.stat = stat_with_open_modes
+"""
+
+
+@pytest.mark.parametrize("holds_home", [False, True])
+def test_a_file_system_without_modes_costs_one_warning_and_is_left_alone(here, small, holds_home):
+    (drive := here / "drive").mkdir()
+    variables = {"SHADERCACHE_DIR": drive / "cache"}
+    variables |= {"XDG_CACHE_HOME": drive / "home"} if holds_home else {}
+    options = {"before": open_modes_under(drive), "variables": variables}
+    (warning,) = start(small, **options).warnings
+    assert f"the file system of {drive / 'cache'}" in warning
+    assert f"went to {here / ('tmp' if holds_home else 'home')}" in warning
+    assert start(small, **options) == (2, 0, [])
+    assert list(drive.iterdir()) == []
+
+
+def test_a_store_on_a_file_system_without_modes_is_neither_read_nor_emptied(filled, small):
+    before = contents(filled)
+    assert start(small, before=open_modes_under(filled)).compiled == 2
+    assert contents(filled) == before
+
+
 def test_a_generous_umask_opens_nothing_to_others(here, small):
     start(small, before="os.umask(0)")
     assert [path for path in (here / "cache").rglob("*") if path.stat().st_mode & 0o022] == []
