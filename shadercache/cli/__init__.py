@@ -4,6 +4,8 @@ Each command imports what it needs as it runs, so `--help`, `ls` and `stats` sta
 """
 
 import logging
+import os
+import signal
 import sys
 import warnings
 
@@ -20,6 +22,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    _obey_signals_as_init()
     log, notices = logging.getLogger("shadercache"), _Notices()
     log.addHandler(notices)
     warnings.showwarning = lambda message, *_, **__: print_notice("warning", str(message))
@@ -37,6 +40,15 @@ def main() -> None:
         raise SystemExit(_FAILED) from error
     finally:
         log.removeHandler(notices)
+
+
+def _obey_signals_as_init() -> None:
+    """Let `docker stop` end the command. Linux gives process 1 only the signals that it handles."""
+    if sys.platform == "linux" and os.getpid() == 1:
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                # Like the default action, which the cache survives. The kernel ends the workers.
+                signal.signal(number, lambda received, _: os._exit(128 + received))
 
 
 def _describe(error: Exception) -> str:

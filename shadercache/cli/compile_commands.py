@@ -2,11 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,14 +17,15 @@ from shadercache.cli.formats import (
     format_table,
     format_wrapped,
 )
+from shadercache.cli.models import REFUSALS, find_models, for_each_model
 from shadercache.cli.options import Backend, CacheDir, DeviceName, Json, Trace, Workers
-from shadercache.cli.output import print_json, print_lines
+from shadercache.cli.output import print_json, print_lines, print_notice
 
 if TYPE_CHECKING:
     from shadercache.compiler import CompileReport, ProgramReport
     from shadercache.tools.check import ModelCheck, ProgramCheck
 
-_MODELS = typer.Argument(metavar="MODEL", help="ONNX or TFLite files.")
+_MODELS = typer.Argument(metavar="MODEL", help="ONNX or TFLite files, or folders of them.")
 
 
 def precompile(
@@ -44,11 +45,22 @@ def precompile(
         raise typer.BadParameter("give either model files or --all")
     from shadercache.runtime import precompiling
 
-    compile_ahead = (
-        partial(precompiling.precompile, models) if models else precompiling.precompile_catalogue
-    )
+    files = find_models(models or ())
+    if trace:
+        from shadercache.cli.files import protect_inputs
+
+        protect_inputs("--trace", trace, files)
+    options: dict[str, Any] = {
+        "backend": backend,
+        "device": device,
+        "cache_dir": cache_dir,
+        "workers": workers,
+    }
     started = time.perf_counter()
-    report = compile_ahead(backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    if files:
+        report = _precompile_models(files, partial(precompiling.precompile, **options))
+    else:
+        report = precompiling.precompile_catalogue(**options)
     if trace:
         from shadercache.cli.traces import save_compile_trace
 
@@ -69,17 +81,38 @@ def check(
     """Exit 0 if the models would start warm, and 1 if not."""
     from shadercache.tools import check as checking
 
-    verdicts = [
-        checking.check(model, backend=backend, device=device, cache_dir=cache_dir)
-        for model in models
-    ]
-    if json:
-        print_json([{"status": verdict.status, **asdict(verdict)} for verdict in verdicts])
-    else:
-        lines = (line for verdict in verdicts for line in _explain(verdict))
-        print_lines(*lines, format_device(verdicts[0].device))
-    if any(verdict.status == "miss" for verdict in verdicts):
+    files = find_models(models)
+    verdicts = for_each_model(
+        files, partial(checking.check, backend=backend, device=device, cache_dir=cache_dir)
+    )
+    if verdicts and json:
+        print_json(
+            [{"status": v.status, "path": path, **asdict(v)} for path, v in verdicts.items()]
+        )
+    elif verdicts:
+        # Models in different folders often have one name.
+        has_namesakes = len({path.name for path in files}) < len(files)
+        named = [replace(v, name=str(p)) if has_namesakes else v for p, v in verdicts.items()]
+        lines = (line for verdict in named for line in _explain(verdict))
+        print_lines(*lines, format_device(named[0].device))
+    if len(verdicts) < len(files):
+        raise typer.Exit(2)
+    if any(verdict.status == "miss" for verdict in verdicts.values()):
         raise typer.Exit(1)
+
+
+def _precompile_models(
+    files: list[Path], compile_ahead: "Callable[[list[Path]], CompileReport]"
+) -> "CompileReport":
+    """One pass serves them all. If it refuses one, the others are compiled singly."""
+    try:
+        return compile_ahead(files)
+    except REFUSALS:
+        if len(files) == 1:
+            raise
+    done = for_each_model(files, lambda file: compile_ahead([file]))
+    print_notice("note", f"precompiled {len(done)} of {len(files)} models")
+    raise typer.Exit(2)
 
 
 def _describe(report: "CompileReport") -> Iterator[str]:

@@ -1,28 +1,24 @@
 """From `--input` and `--shape` to an array for each of a model's inputs."""
 
-import os
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from shadercache.cli.files import UNNAMED, read_arrays
+from shadercache.cli.files import UNNAMED, exists, read_arrays
 from shadercache.cli.formats import format_shape
 from shadercache.cli.output import print_notice
 from shadercache.errors import InputError
-from shadercache.graph import Array, TensorInfo
+from shadercache.graph import Array, TensorInfo, read_model
 from shadercache.runtime.inputs import checked_inputs
-from shadercache.tools.sample_inputs import (
-    declared_axes,
-    example_extent,
-    example_shape,
-    random_array,
-)
+from shadercache.tools.sample_inputs import random_array
+from shadercache.tools.sample_shapes import declared_axes, example_shapes, size_of
 from shadercache.uniforms.strides import Shape
 
 
@@ -34,14 +30,18 @@ class InputOptions:
     unnamed_file: Mapping[str, Array]
     """What a file that was given without a name holds."""
     shapes: Mapping[str, Shape]
+    files: Sequence[str]
+    """The files that the arrays came from."""
 
     @classmethod
-    def parse(cls, files: Sequence[str], shapes: Sequence[str]) -> Self:
-        named = _by_name("--input", files)
+    def parse(cls, files: Sequence[str], shapes: Sequence[str], model: Path | None) -> Self:
+        named = _by_name("--input", (_split_input(argument, model) for argument in files))
+        sizes = _by_name("--shape", (argument.rpartition("=")[::2] for argument in shapes))
         return cls(
             {name: _read_one(name, file) for name, file in named.items() if name != UNNAMED},
             _read(named[UNNAMED]) if UNNAMED in named else {},
-            {name: _parse_shape(text) for name, text in _by_name("--shape", shapes).items()},
+            {name: _parse_shape(text) for name, text in sizes.items()},
+            list(named.values()),
         )
 
     def given(self, inputs: Sequence[TensorInfo]) -> dict[str, Array]:
@@ -74,15 +74,12 @@ class InputOptions:
         shapes |= {name: array.shape for name, array in arrays.items()}
 
         axes = _named_axes(inputs, shapes) | self._chosen_axes(inputs)
-        generator, extent = np.random.default_rng(0), example_extent(inputs)
-        for info in random:
-            shape = shapes.get(info.name, _settle(info, axes))
-            if shape is None and guess:
-                shape = example_shape(info, axes, extent)
-            if shape is not None:
-                arrays[info.name] = random_array(info, shape, generator)
-        if unsettled := [info for info in random if info.name not in arrays]:
-            raise InputError(_ask_for_shapes(unsettled, axes, extent))
+        examples = example_shapes(inputs, shapes, axes)
+        unsettled = [x for x in random if x.name not in shapes and not _is_settled(x, axes)]
+        if unsettled and not guess:
+            raise InputError(_ask_for_shapes(unsettled, axes, examples))
+        generator = np.random.default_rng(0)
+        arrays |= {x.name: random_array(x, examples[x.name], generator) for x in random}
         return checked_inputs(arrays, inputs)
 
     @contextmanager
@@ -116,7 +113,7 @@ class InputOptions:
         _require_known("--shape", shapes, inputs)
         if unnamed is None:
             return shapes
-        still_open = [info for info in random if _settle(info, {}) is None]
+        still_open = [info for info in random if not _is_settled(info, {})]
         return dict.fromkeys(_names(still_open or random), unnamed) | shapes
 
     def _chosen_axes(self, inputs: Sequence[TensorInfo]) -> dict[str, int]:
@@ -128,10 +125,21 @@ class InputOptions:
         }
 
 
-def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
+def _split_input(argument: str, model: Path | None) -> tuple[str, str]:
+    """Split `NAME=FILE`. A file's own name may have the sign too, as `lr=0.1.npy` does."""
+    name, sign, file = argument.partition("=")
+    if not sign:
+        return UNNAMED, argument
+    if not exists(argument):
+        return name, file if exists(file) else file.strip()
+    is_input = model and exists(file) and name in _names(read_model(model).inputs)
+    return (name, file) if is_input else (UNNAMED, argument)
+
+
+def _by_name(option: str, pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     named: dict[str, str] = {}
-    for argument in arguments:
-        name, value = argument.split("=", 1) if "=" in argument else (UNNAMED, argument)
+    for spaced, value in pairs:
+        name = spaced.strip()
         if name in named:
             raise InputError(f"{option} is given twice {f'for {name!r}' if name else 'unnamed'}")
         named[name] = value
@@ -140,7 +148,7 @@ def _by_name(option: str, arguments: Sequence[str]) -> dict[str, str]:
 
 def _read(text: str) -> dict[str, Array]:
     """A file, or else a number."""
-    if not os.path.exists(text):  # noqa: PTH110 - pathlib raises for a very long name
+    if not exists(text):
         if text.lower() in ("true", "false"):
             return {UNNAMED: np.array(text.lower() == "true")}
         for kind in (int, float):
@@ -159,8 +167,8 @@ def _read_one(name: str, file: str) -> Array:
 
 
 def _parse_shape(text: str) -> Shape:
-    """It may be as Python or a model viewer prints it: `(1, 3)`, `[1,3]` or `1x3`."""
-    sizes = [size.strip() for size in re.split("[,x]", text.strip("()[], "))]
+    """It may be as Python or a model viewer prints it: `(1, 3)`, `[1,3]`, `1x3` or `1 3`."""
+    sizes = re.split(r" ?[,xX\u00d7] ?| ", " ".join(text.split()).strip("()[], "))
     if not all(re.fullmatch(r"\d{1,18}", size) for size in sizes):
         raise InputError(f"{text!r} is not a shape; write sizes with commas, such as 1,3,64,64")
     return tuple(map(int, sizes))
@@ -185,23 +193,29 @@ def _named_axes(inputs: Sequence[TensorInfo], shapes: Mapping[str, Shape]) -> di
     }
 
 
-def _settle(info: TensorInfo, axes: Mapping[str, int]) -> Shape | None:
-    known = all(isinstance(axis, int) or axis in axes for axis in declared_axes(info))
-    return example_shape(info, axes) if known else None
+def _is_settled(info: TensorInfo, axes: Mapping[str, int]) -> bool:
+    return all(size_of(axis, axes) is not None for axis in declared_axes(info))
 
 
-def _ask_for_shapes(inputs: Sequence[TensorInfo], axes: Mapping[str, int], extent: int) -> str:
+def _ask_for_shapes(
+    inputs: Sequence[TensorInfo], axes: Mapping[str, int], examples: Mapping[str, Shape]
+) -> str:
     alike = defaultdict(list)
-    choices: dict[str, Shape] = {}
+    whole: dict[str, Shape] = {}
+    sizes: dict[str, int] = {}
     for info in inputs:
         alike["any shape" if info.shape is None else format_shape(info.shape)].append(info.name)
-        declared, example = declared_axes(info), example_shape(info, axes, extent)
+        declared, example = declared_axes(info), examples[info.name]
         if None in declared:
-            choices[info.name] = example
+            whole[info.name] = example
             continue
         for axis, size in zip(declared, example, strict=True):
-            if isinstance(axis, str) and axis not in axes:
-                choices.setdefault(axis, (size,))
+            if isinstance(axis, str) and size_of(axis, axes) is None:
+                sizes.setdefault(axis, size)
+    # A formula such as "s51 + s27" follows from its names.
+    names = {axis: size for axis, size in {**axes, **sizes}.items() if axis.isidentifier()}
+    free = (axis for axis in sizes if axis in names or size_of(axis, names) is None)
+    choices = {axis: (sizes[axis],) for axis in free} | whole
     lines = [
         f"  {shape} for {first!r}" + f" and {len(others)} more" * bool(others)
         for shape, (first, *others) in alike.items()
@@ -230,7 +244,7 @@ def _describe(name: str, array: Array) -> str:
 
 def _advice(made_up: Mapping[TensorInfo, Shape]) -> Iterator[str]:
     yield "The made-up inputs may not suit the model; give real ones with --input NAME=FILE."
-    if chosen := {x.name: shape for x, shape in made_up.items() if _settle(x, {}) is None}:
+    if chosen := {x.name: shape for x, shape in made_up.items() if not _is_settled(x, {})}:
         yield "Its file does not say which sizes it takes, and many models need a longer axis."
         yield "Take them from its documentation, and change these:"
         yield f"  {_as_options(chosen)}"

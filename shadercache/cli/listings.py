@@ -1,7 +1,8 @@
 """The cache's models and programs as text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -24,12 +25,12 @@ _AGES = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def by_device(listings: Sequence[Listing]) -> list[str]:
-    lines = []
+    lines, names = [], _distinct_names([x for x in listings if isinstance(x, ModelListing)])
     for identity in sorted({listing.identity for listing in listings}, key=str):
         group = [listing for listing in listings if listing.identity == identity]
         lines += [
             *format_identity(identity),
-            *_models([each for each in group if isinstance(each, ModelListing)]),
+            *_models([each for each in group if isinstance(each, ModelListing)], names),
             *_programs([each for each in group if isinstance(each, ProgramListing)], users=True),
             "",
         ]
@@ -71,9 +72,25 @@ def abridged(text: str) -> str:
     return re.sub(r"[0-9a-f]{64}", lambda key: key[0][:_KEY_DIGITS], text)
 
 
-def _models(models: list[ModelListing]) -> list[str]:
+def _distinct_names(models: list[ModelListing]) -> dict[tuple[str, str], str]:
+    """Models that share a name get the start of their digest too, which `show` takes."""
+    distinct = {(model.name, model.digest) for model in models}
+    counts = Counter(name for name, _ in distinct)
+    return {
+        (name, digest): f"{name} {digest[:_KEY_DIGITS]}" if counts[name] > 1 else name
+        for name, digest in distinct
+    }
+
+
+def _models(models: list[ModelListing], names: Mapping[tuple[str, str], str]) -> list[str]:
     rows = [
-        (m.name, m.status, f"{m.cached}/{m.programs}", format_size(m.size_bytes), _age(m.last_used))
+        (
+            names[m.name, m.digest],
+            m.status,
+            f"{m.cached}/{m.programs}",
+            format_size(m.size_bytes),
+            _age(m.last_used),
+        )
         for m in models
     ]
     headers = ("Model", "Here", "Programs", "Size", "Last used")

@@ -1,25 +1,43 @@
 """The arguments and options that several commands share. `None` leaves it to the library."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _device(text: str | None) -> str | None:
+    """Names match in any case already, and the word `hardware` must too."""
+    name = text and text.strip()
+    return "hardware" if name and name.lower() == "hardware" else name
+
+
+def _backend(*choices: str) -> Any:
+    def parse(text: str) -> str:
+        if (name := text.strip().lower()) not in choices:
+            raise BadParameter(f"{text!r} is not one of {', '.join(map(repr, choices))}.")
+        return name
+
+    return Option(
+        metavar="NAME",
+        parser=parse,
+        autocompletion=lambda: list(choices),
+        help=f"{', '.join(choices[:-1])} or {choices[-1]}. Default: $SHADERCACHE_BACKEND, or auto.",
+    )
+
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or TFLite file.")]
 Backend = Annotated[
-    Literal["auto", "wgpu", "moderngl"] | None,
-    Option(metavar="NAME", help="auto, wgpu or moderngl. Default: $SHADERCACHE_BACKEND, or auto."),
+    Literal["auto", "wgpu", "moderngl"] | None, _backend("auto", "wgpu", "moderngl")
 ]
 BackendOrCpu = Annotated[
-    Literal["auto", "wgpu", "moderngl", "cpu"] | None,
-    Option(
-        metavar="NAME", help="auto, wgpu, moderngl or cpu. Default: $SHADERCACHE_BACKEND, or auto."
-    ),
+    Literal["auto", "wgpu", "moderngl", "cpu"] | None, _backend("auto", "wgpu", "moderngl", "cpu")
 ]
 DeviceName = Annotated[
     str | None,
     Option(
         metavar="NAME",
+        callback=_device,
         help="Part of a device's name, or 'hardware'. Default: $SHADERCACHE_DEVICE, or the best.",
     ),
 ]
@@ -37,7 +55,7 @@ InputFiles = Annotated[
         "--input",
         "-i",
         metavar="[NAME=]FILE",
-        help="An input in a .npy file, several in a .npz, or a number. Default: made-up ones.",
+        help="A .npy or .npz file, - for standard input, or a number. Default: made-up inputs.",
     ),
 ]
 Shapes = Annotated[

@@ -47,11 +47,13 @@ def profile(
     json: Json = False,
 ) -> None:
     """Time each kernel of one run."""
+    from shadercache.cli.files import protect_inputs
     from shadercache.cli.inputs import InputOptions
     from shadercache.cli.traces import save_trace
     from shadercache.runtime.profiling.presenting import as_json
 
-    wanted = InputOptions.parse(input_files or [], shapes or [])
+    wanted = InputOptions.parse(input_files or [], shapes or [], model)
+    protect_inputs("--trace", trace, [model], wanted.files)
     loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
     with loaded, wanted.making_up(guess=True) as arrays_for:
         measured = loaded.profile(arrays_for(loaded.inputs))

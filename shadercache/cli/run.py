@@ -40,12 +40,13 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model once, on your inputs or on random ones."""
-    from shadercache.cli.files import save_arrays
+    from shadercache.cli.files import protect_inputs, save_arrays
     from shadercache.cli.inputs import InputOptions
     from shadercache.cli.summaries import summarise
     from shadercache.runtime.settings import chosen_backend
 
-    wanted = InputOptions.parse(input_files or [], shapes or [])
+    wanted = InputOptions.parse(input_files or [], shapes or [], model)
+    protect_inputs("--output", output, [model], wanted.files)
     if chosen_backend(backend, device) != "cpu":
         _vet_before_compiling(model, wanted, cache_dir)
     started = time.perf_counter()

@@ -49,7 +49,7 @@ def verify(
         raise typer.BadParameter("--tolerance must be a finite number, 0 or more")
     from shadercache.cli.inputs import InputOptions
 
-    wanted = InputOptions.parse(input_files or [], shapes or [])
+    wanted = InputOptions.parse(input_files or [], shapes or [], model)
     with wanted.making_up(guess=True) as arrays_for:
         result = sc.verify(
             model,

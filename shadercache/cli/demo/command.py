@@ -44,7 +44,7 @@ def demo(
     from shadercache.cli.demo.experiment import conduct
     from shadercache.cli.inputs import InputOptions
 
-    wanted = InputOptions.parse(input_files or [], shapes or [])
+    wanted = InputOptions.parse(input_files or [], shapes or [], model)
     with Console(stderr=True).status("Reading the model", spinner="line") as status:
         findings = conduct(
             model, wanted, backend=backend, device=device, workers=workers, announce=status.update
