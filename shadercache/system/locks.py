@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 POLL_SECONDS = 0.005
+_FLAGS, _MODE = os.O_RDWR | os.O_CREAT, 0o600
 
 
 class Lock:
@@ -21,7 +22,7 @@ class Lock:
         """False if someone else holds it for `patience` seconds. May raise `OSError`."""
         deadline = time.monotonic() + patience
         while True:
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = _open(self._path)
             try:
                 # A file that its last holder has removed excludes nobody.
                 if (locked := try_lock(descriptor)) and self._is_at_path(descriptor):
@@ -38,9 +39,7 @@ class Lock:
     def release(self) -> None:
         if (descriptor := self._descriptor) is not None:
             self._descriptor = None
-            with suppress(OSError):  # Windows removes no open file
-                self._path.unlink()
-            os.close(descriptor)
+            _close_and_remove(descriptor, self._path)
 
     def __enter__(self) -> Self:
         return self
@@ -65,6 +64,20 @@ if sys.platform == "win32":
             return False
         return True
 
+    def _open(path: Path) -> int:
+        """Windows denies access to a file for as long as another process is removing it."""
+        for _ in range(4):
+            with suppress(PermissionError):
+                return os.open(path, _FLAGS, _MODE)
+            time.sleep(POLL_SECONDS)
+        return os.open(path, _FLAGS, _MODE)
+
+    def _close_and_remove(descriptor: int, path: Path) -> None:
+        """Windows removes no open file, so this cannot take it away from its next holder."""
+        os.close(descriptor)
+        with suppress(OSError):
+            path.unlink()
+
 else:
     import fcntl
 
@@ -75,3 +88,12 @@ else:
         except BlockingIOError:
             return False
         return True
+
+    def _open(path: Path) -> int:
+        return os.open(path, _FLAGS, _MODE)
+
+    def _close_and_remove(descriptor: int, path: Path) -> None:
+        """It is removed while it is still locked, or it could be taken from its next holder."""
+        with suppress(OSError):
+            path.unlink()
+        os.close(descriptor)

@@ -18,6 +18,8 @@ PREFIX = "shadercache-"
 _MARK = "shadercache-owner"
 # Mesa maps a file that it has not allocated, and on a full disk dies of SIGBUS.
 _LEAST_FREE_BYTES = 16 << 20
+# Windows removes no open file, and a child's files stay open for a moment after it has ended.
+_PATIENCE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
 
 
 class Scratch:
@@ -43,7 +45,7 @@ class Scratch:
     def close(self) -> None:
         self._held.close()
         if os.getpid() == self._process:  # a forked child inherits the object, not the folder
-            shutil.rmtree(self.path, ignore_errors=True)
+            _remove(self.path, _PATIENCE_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -58,10 +60,21 @@ def sweep() -> None:
         with suppress(OSError):
             for name in os.listdir(parent):  # noqa: PTH208 - there may be very many
                 if name.startswith(PREFIX) and _is_abandoned(folder := Path(parent, name)):
-                    shutil.rmtree(folder, ignore_errors=True)
+                    _remove(folder)
 
 
 _sweep_once = cache(sweep)
+
+
+def _remove(folder: Path, patience: float = 0.0) -> None:
+    """If some of it is still there after `patience` seconds, it is marked for the next sweep."""
+    deadline = time.monotonic() + patience
+    shutil.rmtree(folder, ignore_errors=True)
+    while time.monotonic() < deadline and folder.exists():
+        time.sleep(POLL_SECONDS)
+        shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError), (folder / _MARK).open("xb") as mark:
+        mark.write(b"1")
 
 
 def _is_abandoned(folder: Path) -> bool:
