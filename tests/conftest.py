@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 # ONNX Runtime reads this as it is imported, here and in every process that a test starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-pytest_plugins = ["tests.conda_programs", "tests.other_users"]
+pytest_plugins = ["tests.external_programs", "tests.other_users"]
 
 settings.register_profile(
     "seeded",
