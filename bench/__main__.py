@@ -1,6 +1,6 @@
 """Measure shadercache beside its peers, on one driver, in fresh processes.
 
-The exit status is 1 if a target is missed, or if a side fails or gives a wrong output.
+The exit status is 1 if a target is missed, or if a runtime fails or gives a wrong output.
 """
 
 import argparse
@@ -12,7 +12,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bench.lab import Lab
+from bench.harness import Harness
+from bench.machine import describe_machine
 from bench.mesa import driver_variables
 from bench.models import MODELS, RealModel, model_at
 from bench.parts.arithmetic import arithmetic
@@ -26,7 +27,6 @@ from bench.peers import peer_variables
 from bench.report import tables
 from bench.results import Results
 from bench.schedule import Comparison, TrialError, measure
-from bench.survey import survey
 
 _DEFAULT_MODELS = ("selfie", "resnet18", "minilm", "ocr-detection")
 _MODEL_PARTS = ("speed", "compiles", "arithmetic")
@@ -40,12 +40,12 @@ def main() -> int:
         parser.error("two of the models have the same name")
     variables = driver_variables(options.mesa) | peer_variables()
     with tempfile.TemporaryDirectory(prefix="shadercache-bench-") as scratch:
-        lab = Lab(Path(scratch), variables)
+        harness = Harness(Path(scratch), variables)
         try:
-            results = Results(survey(lab))
+            results = Results(describe_machine(harness))
         except TrialError as error:
             parser.error(str(error))
-        comparisons = _comparisons(lab, options, results.setup.default_backend)
+        comparisons = _comparisons(harness, options, results.setup.default_backend)
         for _ in measure(comparisons, results, options.repeats, 60 * options.minutes):
             results.write(options.output)  # now, so that an interruption loses one trial
 
@@ -57,19 +57,21 @@ def main() -> int:
     return 1 if misses or failures else 0
 
 
-def _comparisons(lab: Lab, options: argparse.Namespace, backend: str) -> Sequence[Comparison]:
+def _comparisons(
+    harness: Harness, options: argparse.Namespace, backend: str
+) -> Sequence[Comparison]:
     models = options.models or [MODELS[name] for name in _DEFAULT_MODELS]
     if shape := options.shape:
         models = [replace(model, timed=((shape,),), shapes=(shape,)) for model in models]
     parts = {
-        "speed": speed(lab, models, backend),
-        "compiles": compiles(lab, models),
-        "arithmetic": arithmetic(lab, models),
-        "background": background(lab, models),
-        "commands": commands(lab),
-        "catalogue": catalogue(lab),
-        "growth": growth(lab, backend),
-        "memory": memory(lab, MODELS[options.sweep]),
+        "speed": speed(harness, models, backend),
+        "compiles": compiles(harness, models),
+        "arithmetic": arithmetic(harness, models),
+        "background": background(harness, models),
+        "commands": commands(harness),
+        "catalogue": catalogue(harness),
+        "growth": growth(harness, backend),
+        "memory": memory(harness, MODELS[options.sweep]),
     }
     chosen = options.part or (_MODEL_PARTS if options.models else _PARTS)
     return [comparison for name in _PARTS if name in chosen for comparison in parts[name]]

@@ -1,4 +1,4 @@
-"""Mesa 26 for every side, because the peer refuses the older one that distributions ship."""
+"""Mesa 26 for every runtime, because the peer refuses the older one that distributions ship."""
 
 import sys
 from pathlib import Path

@@ -11,16 +11,16 @@ from typing import Any, Self
 Figures = dict[str, float]
 """By name. Times are in milliseconds and sizes in MiB."""
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Series:
-    """All the samples of one side on one subject. A side that ever fails keeps none."""
+    """All the samples of one runtime on one subject. A runtime that ever fails keeps none."""
 
     part: str
     subject: str
-    side: str
+    runtime: str
     samples: list[Figures] = field(default_factory=list)
     failure: str | None = None
 
@@ -38,7 +38,7 @@ class Setup:
 class Results:
     def __init__(self, setup: Setup, series: Sequence[Series] = ()) -> None:
         self.setup = setup
-        self._series = {(each.part, each.subject, each.side): each for each in series}
+        self._series = {(each.part, each.subject, each.runtime): each for each in series}
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> Self:
@@ -58,12 +58,12 @@ class Results:
         draft.write_text(json.dumps(document, indent=1) + "\n")
         draft.replace(path)
 
-    def add(self, part: str, subject: str, side: str, figures: Figures) -> None:
-        key = part, subject, side
+    def add(self, part: str, subject: str, runtime: str, figures: Figures) -> None:
+        key = part, subject, runtime
         self._series.setdefault(key, Series(*key)).samples.append(figures)
 
-    def fail(self, part: str, subject: str, side: str, reason: str) -> None:
-        self._series[part, subject, side] = Series(part, subject, side, failure=reason)
+    def fail(self, part: str, subject: str, runtime: str, reason: str) -> None:
+        self._series[part, subject, runtime] = Series(part, subject, runtime, failure=reason)
 
     def failures(self) -> list[Series]:
         return [each for each in self._series.values() if each.failure]
@@ -77,9 +77,9 @@ class Results:
     def sample_counts(self, part: str) -> set[int]:
         return {len(s.samples) for s in self._series.values() if s.part == part and s.samples}
 
-    def medians(self, part: str, subject: str, side: str) -> Figures:
+    def medians(self, part: str, subject: str, runtime: str) -> Figures:
         """Empty if that was not measured."""
-        key = part, subject, side
+        key = part, subject, runtime
         samples = self._series.get(key, Series(*key)).samples
         names = samples[0] if samples else ()
         return {name: statistics.median(sample[name] for sample in samples) for name in names}

@@ -1,4 +1,4 @@
-"""The order of a run: rounds, in each of which the sides of every comparison take turns."""
+"""The order of a run: rounds, in each of which the runtimes of every comparison take turns."""
 
 import math
 import subprocess
@@ -12,12 +12,12 @@ from bench.results import Figures, Results
 
 
 class TrialError(Exception):
-    """A side crashed, or gave a wrong output."""
+    """A runtime crashed, or gave a wrong output."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A trial for each side. One that is `costly` runs only in every third round."""
+    """A trial for each runtime. One that is `costly` runs only in every third round."""
 
     part: str
     subject: str
@@ -50,24 +50,24 @@ def measure(
                 continue
             say(f"{title}, {comparison.subject}")
             # They take turns at going first too, so that drift favours none.
-            for side in _standing(comparison, results)[:: -1 if turn % 2 else 1]:
-                say(f"    {side}: {_attempt(comparison, side, results)}")
+            for runtime in _not_failed(comparison, results)[:: -1 if turn % 2 else 1]:
+                say(f"    {runtime}: {_attempt(comparison, runtime, results)}")
                 yield
             took[comparison] = time.monotonic() - began
 
 
-def _standing(comparison: Comparison, results: Results) -> list[str]:
-    failed = {(each.part, each.subject, each.side) for each in results.failures()}
+def _not_failed(comparison: Comparison, results: Results) -> list[str]:
+    failed = {(each.part, each.subject, each.runtime) for each in results.failures()}
     about = comparison.part, comparison.subject
-    return [side for side in comparison.trials if (*about, side) not in failed]
+    return [runtime for runtime in comparison.trials if (*about, runtime) not in failed]
 
 
-def _attempt(comparison: Comparison, side: str, results: Results) -> str:
+def _attempt(comparison: Comparison, runtime: str, results: Results) -> str:
     try:
-        figures = comparison.trials[side]()
+        figures = comparison.trials[runtime]()
     except (TrialError, OSError, ValueError, subprocess.SubprocessError) as error:
         reason = str(error) or type(error).__name__
-        results.fail(comparison.part, comparison.subject, side, reason)
+        results.fail(comparison.part, comparison.subject, runtime, reason)
         return f"FAILED: {reason}"
-    results.add(comparison.part, comparison.subject, side, figures)
+    results.add(comparison.part, comparison.subject, runtime, figures)
     return ", ".join(f"{name} {value:,.0f}" for name, value in list(figures.items())[:3])

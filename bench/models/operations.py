@@ -1,7 +1,7 @@
 """Counting the floating-point operations of a model's convolutions and matrix products.
 
 The shapes come from ONNX Runtime's profile of the file as it is written, so the count is the same
-for every side, whatever work a side saves by a cleverer algorithm.
+for every runtime, whatever work a runtime saves by a cleverer algorithm.
 """
 
 import json

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from bench.lab import Lab
-from bench.probes.sides import BACKENDS
+from bench.harness import Harness
+from bench.probes.runtimes import BACKENDS
 from bench.results import Figures
 from bench.schedule import Comparison, TrialError
 
@@ -14,17 +14,19 @@ ONE, TWO = "one worker", "two workers"
 WHOLE = "whole command"
 
 
-def catalogue(lab: Lab) -> Iterator[Comparison]:
+def catalogue(harness: Harness) -> Iterator[Comparison]:
     for backend in BACKENDS:
-        trials = {side: partial(_compile, lab, backend, n) for side, n in ((ONE, 1), (TWO, 2))}
+        trials = {
+            runtime: partial(_compile, harness, backend, n) for runtime, n in ((ONE, 1), (TWO, 2))
+        }
         yield Comparison("catalogue", backend, trials)
 
 
-def _compile(lab: Lab, backend: str, workers: int) -> Figures:
+def _compile(harness: Harness, backend: str, workers: int) -> Figures:
     options = ["--all", "--json", f"--backend={backend}", f"--workers={workers}"]
-    with lab.empty_home() as home:
+    with harness.empty_caches() as caches:
         started = time.monotonic()
-        printed = lab.python(home, "-m", "shadercache", "precompile", *options)
+        printed = harness.python(caches, "-m", "shadercache", "precompile", *options)
         seconds = time.monotonic() - started
     report = json.loads(printed)
     if report["cached"]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from bench.lab import Lab
+from bench.harness import Harness
 from bench.models import MODELS
 from bench.results import Figures
 from bench.schedule import Comparison
@@ -15,18 +15,18 @@ BASELINE = "import numpy"
 _RUNS = 5
 
 
-def commands(lab: Lab) -> Iterator[Comparison]:
+def commands(harness: Harness) -> Iterator[Comparison]:
     @cache
-    def filled_home() -> Path:
-        home = lab.folder()
-        lab.python(home, "-m", "shadercache", "precompile", MODELS["selfie"].fetch())
-        return home
+    def filled_caches() -> Path:
+        caches = harness.folder()
+        harness.python(caches, "-m", "shadercache", "precompile", MODELS["selfie"].fetch())
+        return caches
 
     def timed(*arguments: str) -> Figures:
-        home, times = filled_home(), []
+        caches, times = filled_caches(), []
         for _ in range(_RUNS):
             started = time.monotonic()
-            lab.python(home, *arguments)
+            harness.python(caches, *arguments)
             times.append(1000 * (time.monotonic() - started))
         return {"time": statistics.median(times)}
 

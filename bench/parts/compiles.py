@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.lab import Lab, crashes_reported
+from bench.harness import Harness, call_in_new_process
 from bench.models import RealModel
 from bench.probes.compiles import watch
-from bench.probes.sides import BACKENDS
+from bench.probes.runtimes import BACKENDS
 from bench.results import Figures
 from bench.schedule import Comparison, TrialError
-from tests.backends.fresh_process import fresh
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,9 @@ class Compiles:
     pairs: int
 
 
-def compiles(lab: Lab, models: Sequence[RealModel]) -> Iterator[Comparison]:
+def compiles(harness: Harness, models: Sequence[RealModel]) -> Iterator[Comparison]:
     for model in models:
-        trials = {backend: partial(_count, lab, model, backend) for backend in BACKENDS}
+        trials = {backend: partial(_count, harness, model, backend) for backend in BACKENDS}
         yield Comparison("compiles", model.name, trials, costly=True)
 
 
@@ -51,16 +50,18 @@ def count_compiles(model: RealModel, backend: str, cache_dir: Path, **variables:
         files = {shape: Path(folder, f"{shape}.npz") for shape in model.shapes}
         for shape, file in files.items():
             np.savez(file, **model.inputs(shape))
-        counts = fresh(watch, model.fetch(), backend, cache_dir, [*files.values()], **variables)
+        counts = call_in_new_process(
+            watch, model.fetch(), backend, cache_dir, [*files.values()], **variables
+        )
     return Compiles(**counts)
 
 
-def _count(lab: Lab, model: RealModel, backend: str) -> Figures:
-    filled = lab.lasting_home(backend)
-    lab.python(filled, "-m", "shadercache", "precompile", model.fetch(), f"--backend={backend}")
-    cache_dir = lab.variables(filled)["SHADERCACHE_DIR"]
-    with lab.empty_home() as home, crashes_reported():
-        counts = count_compiles(model, backend, cache_dir, **lab.variables(home))
+def _count(harness: Harness, model: RealModel, backend: str) -> Figures:
+    filled = harness.kept_caches(backend)
+    harness.python(filled, "-m", "shadercache", "precompile", model.fetch(), f"--backend={backend}")
+    cache_dir = harness.variables(filled)["SHADERCACHE_DIR"]
+    with harness.empty_caches() as caches:
+        counts = count_compiles(model, backend, cache_dir, **harness.variables(caches))
     if not counts.control:
         raise TrialError("the control wrote no file, so this driver's compiles cannot be counted")
     return asdict(counts)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
-from bench.lab import Lab
+from bench.harness import Harness
 from bench.models import RealModel, Reference
-from bench.parts.contest import require_right
-from bench.probes.sides import BACKENDS
+from bench.parts.case import require_right
+from bench.probes.runtimes import BACKENDS
 from bench.probes.timing import sweep
 from bench.results import Figures
 from bench.schedule import Comparison
@@ -17,21 +17,21 @@ from bench.schedule import Comparison
 _SHAPES = 1000
 
 
-def memory(lab: Lab, model: RealModel) -> Iterator[Comparison]:
-    trials = {backend: partial(_sweep, lab, model, backend) for backend in BACKENDS}
+def memory(harness: Harness, model: RealModel) -> Iterator[Comparison]:
+    trials = {backend: partial(_sweep, harness, model, backend) for backend in BACKENDS}
     yield Comparison("memory", model.name, trials, costly=True)
 
 
-def _sweep(lab: Lab, model: RealModel, backend: str) -> Figures:
+def _sweep(harness: Harness, model: RealModel, backend: str) -> Figures:
     shapes = sorted(product(*model.sizes), key=math.prod)[:_SHAPES]
     largest = shapes[-1]
     random.Random(0).shuffle(shapes)
     whole = model.inputs(tuple(map(max, zip(*shapes, strict=True))))
-    reference, home = Reference(model.fetch()), lab.lasting_home(backend)
-    files = [lab.saved(whole), lab.folder() / "outputs.npz"]
+    reference, caches = Reference(model.fetch()), harness.kept_caches(backend)
+    files = [harness.saved(whole), harness.folder() / "outputs.npz"]
 
     def memory_after(shapes: list[tuple[int, ...]]) -> float:
-        resident: float = lab.call(home, sweep, backend, model.fetch(), files, shapes)
+        resident: float = harness.call(caches, sweep, backend, model.fetch(), files, shapes)
         corner = tuple(map(slice, shapes[-1]))
         require_right(files[1], reference.run({name: x[corner] for name, x in whole.items()}))
         return resident

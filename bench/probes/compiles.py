@@ -6,26 +6,41 @@ from unittest.mock import patch
 import numpy as np
 
 import shadercache
+from bench.probes.driver_files import DriverFileCounter
 from shadercache.backends import driver_folder, open_backend
-from tests.backends.tiny_shaders import ADD
-from tests.compiler.witness import Witness
+from shadercache.device import Shader
+
+_CONTROL = """
+struct Params {
+    count: i32,
+}
+@group(0) @binding(0) var<storage, read> params: Params;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+
+@compute @workgroup_size(1)
+fn main(@builtin(workgroup_id) id: vec3<u32>) {
+    if i32(id.x) < params.count {
+        y[id.x] = 0.5;
+    }
+}
+"""
 
 
 def watch(model_file: str, backend: Any, cache_dir: str, files: list[str]) -> dict[str, int]:
-    witness = Witness()
+    counter = DriverFileCounter()
 
     def written() -> int:
         driver_folder(backend).take()  # waits for the driver's writing threads
-        return int(witness.driver_files())
+        return counter.count()
 
-    # With no workers, whatever the cache lacks is compiled where the witness can see it.
+    # With no workers, whatever the cache lacks is compiled where the counter can see it.
     model = shadercache.load(model_file, backend=backend, cache_dir=cache_dir, workers=0)
     loaded, gpu = written(), open_backend(backend)
     with patch.object(gpu, "record", wraps=gpu.record) as record:
         for file in files:
             model.run(dict(np.load(file)))
     ran = written()
-    gpu.build(ADD)
+    gpu.build(Shader("control", _CONTROL, 4, (True,)))
     launches = [launch for call in record.call_args_list for launch in call.args[0]]
     return {
         "during_load": loaded,

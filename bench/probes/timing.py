@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from bench.probes.sides import Arrays, Run, open_side
+from bench.probes.runtimes import Arrays, Run, open_runtime
 
 _FEWEST_STEADY_RUNS = 3
 _SHORTEST_STEADY_MS = 300
 
 
-def visit(side: str, model: str, files: list[list[str]], steady: bool) -> list[dict[str, Any]]:
+def time_runs(
+    runtime: str, model: str, files: list[list[str]], steady: bool
+) -> list[dict[str, Any]]:
     """For each pair of `.npz` files, time a first run on one, and save its outputs in the other."""
-    run = open_side(side, model)
-    visits = []
+    run = open_runtime(runtime, model)
+    timings = []
     for inputs_file, outputs_file in files:
         inputs = dict(np.load(inputs_file))
         started = time.monotonic()  # this clock is the same in every process
@@ -24,15 +26,15 @@ def visit(side: str, model: str, files: list[list[str]], steady: bool) -> list[d
         ended = time.monotonic()
         later = _steady_runs(run, inputs) if steady else []
         first = 1000 * (ended - started)
-        visits.append({"first": first, "ended": ended, "later": later, "peak": _memory("VmHWM")})
+        timings.append({"first": first, "ended": ended, "later": later, "peak": _memory("VmHWM")})
         np.savez(outputs_file, **outputs)
-    return visits
+    return timings
 
 
-def sweep(side: str, model: str, files: list[str], shapes: list[list[int]]) -> float:
+def sweep(runtime: str, model: str, files: list[str], shapes: list[list[int]]) -> float:
     """Run a corner of the inputs at each shape, save the last outputs, and return the memory."""
     inputs_file, outputs_file = files
-    run, whole = open_side(side, model), dict(np.load(inputs_file))
+    run, whole = open_runtime(runtime, model), dict(np.load(inputs_file))
     for shape in shapes:
         outputs = run({name: array[tuple(map(slice, shape))] for name, array in whole.items()})
     resident = _memory("VmRSS")

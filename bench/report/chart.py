@@ -1,4 +1,4 @@
-"""Cold, warm and steady times as bars, for the sides that run on the GPU driver."""
+"""Cold, warm and steady times as bars, for the runtimes that run on the GPU driver."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.probes.sides import BACKENDS, NCNN, WEBGPU
+from bench.probes.runtimes import BACKENDS, NCNN, WEBGPU
 from bench.report.table import number
 from bench.results import Results
 
@@ -36,8 +36,10 @@ def draw(results: Results, path: Path) -> None:
         labels = ["\n".join(subject.rsplit(" ", 1)) for subject in subjects]
         panels[0].set_yticks(range(len(subjects)), labels, parse_math=False)
         panels[0].set_ylim(len(subjects) - 0.5, -0.5)
-        bars, sides = panels[0].get_legend_handles_labels()
-        figure.legend(bars, sides, loc="outside upper center", ncols=len(sides), frameon=False)
+        bars, runtimes = panels[0].get_legend_handles_labels()
+        figure.legend(
+            bars, runtimes, loc="outside upper center", ncols=len(runtimes), frameon=False
+        )
         setup = results.setup
         device = setup.devices[setup.default_backend]
         note = f"Milliseconds, each panel on its own scale. {device}, on {setup.cores} cores."
@@ -46,15 +48,15 @@ def draw(results: Results, path: Path) -> None:
 
 
 def _panel(axes: Axes, results: Results, name: str) -> None:
-    for place, (side, colour) in enumerate(_COLOURS.items()):
+    for place, (runtime, colour) in enumerate(_COLOURS.items()):
         offset = (place - (len(_COLOURS) - 1) / 2) * _BAR
         times = {
             row + offset: medians[name]
             for row, subject in enumerate(results.subjects("speed"))
-            if (medians := results.medians("speed", subject, side))
+            if (medians := results.medians("speed", subject, runtime))
         }
         if times:
-            label = f"shadercache, {side}" if side in BACKENDS else side
+            label = f"shadercache, {runtime}" if runtime in BACKENDS else runtime
             bars = axes.barh([*times], [*times.values()], 0.9 * _BAR, color=colour, label=label)
             axes.bar_label(bars, [number(time) for time in times.values()], padding=3, fontsize=8)
     axes.set(title=_PANELS[name], xticks=[])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bench.parts.arithmetic import COUNTED, PEAK
 from bench.parts.catalogue import ONE, WHOLE
-from bench.probes.sides import BACKENDS, CPU, NCNN, SERIAL, WEBGPU
+from bench.probes.runtimes import BACKENDS, CPU, NCNN, SERIAL, WEBGPU
 from bench.report.table import Cell, Table, number
 from bench.report.targets import quotient
 from bench.results import Results
@@ -25,8 +25,8 @@ def setup(results: Results) -> Table:
 
 
 def failures(results: Results) -> Table:
-    rows = [[each.part, each.subject, each.side, each.failure] for each in results.failures()]
-    return Table("Not measured.", ["Part", "Subject", "Side", "Reason"], rows, labels=4)
+    rows = [[each.part, each.subject, each.runtime, each.failure] for each in results.failures()]
+    return Table("Not measured.", ["Part", "Subject", "Runtime", "Reason"], rows, labels=4)
 
 
 def times(results: Results) -> Table:
@@ -37,11 +37,11 @@ def times(results: Results) -> Table:
         "Peak MiB": "peak memory",
     }
     rows = [
-        [subject, side, *map(results.medians("speed", subject, side).get, columns.values())]
+        [subject, runtime, *map(results.medians("speed", subject, runtime).get, columns.values())]
         for subject in results.subjects("speed")
-        for side in (*BACKENDS, WEBGPU, NCNN, CPU)
+        for runtime in (*BACKENDS, WEBGPU, NCNN, CPU)
     ]
-    return Table("Times in milliseconds.", ["Model", "Side", *columns], rows, labels=2)
+    return Table("Times in milliseconds.", ["Model", "Runtime", *columns], rows, labels=2)
 
 
 def ideas(results: Results) -> Table:
@@ -59,25 +59,25 @@ def growth(results: Results) -> Table:
     subjects = results.subjects("growth")
     rows: list[list[Cell]] = []
     for pair in zip(subjects[::2], subjects[1::2], strict=False):
-        for side in (*BACKENDS, WEBGPU):
-            small, large = (results.medians("growth", subject, side) for subject in pair)
+        for runtime in (*BACKENDS, WEBGPU):
+            small, large = (results.medians("growth", subject, runtime) for subject in pair)
             if small and large:
                 changes = [_change(small[name], large[name]) for name in _TIMES.values()]
-                rows.append([" to ".join(pair), side, *changes])
-    return Table("Milliseconds, and the factor.", ["Growth", "Side", *_TIMES], rows, labels=2)
+                rows.append([" to ".join(pair), runtime, *changes])
+    return Table("Milliseconds, and the factor.", ["Growth", "Runtime", *_TIMES], rows, labels=2)
 
 
 def arithmetic(results: Results) -> Table:
-    sides = (*BACKENDS, WEBGPU, NCNN)
-    peaks = [results.medians("arithmetic", PEAK, side).get("GFLOP/s") for side in sides]
+    runtimes = (*BACKENDS, WEBGPU, NCNN)
+    peaks = [results.medians("arithmetic", PEAK, runtime).get("GFLOP/s") for runtime in runtimes]
     best = max(filter(None, peaks), default=None)
     rows: list[list[Cell]] = [[PEAK.capitalize(), None, *peaks]]
     for subject in results.subjects("speed"):
         work = results.medians("arithmetic", subject, COUNTED).get("MFLOP")
-        steady = [results.medians("speed", subject, side).get("steady") for side in sides]
+        steady = [results.medians("speed", subject, runtime).get("steady") for runtime in runtimes]
         rows.append([subject, work, *(_rate(quotient(work, each), best) for each in steady)])
     caption = "GFLOP/s, and the share of the bare shader's best."
-    return Table(caption, ["Work", "MFLOP", *sides], rows)
+    return Table(caption, ["Work", "MFLOP", *runtimes], rows)
 
 
 def programs(results: Results) -> Table:

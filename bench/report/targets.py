@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bench.parts.background import CPU_ALONE, FALLBACK
 from bench.parts.catalogue import ONE, TWO, WHOLE
 from bench.parts.commands import BASELINE
-from bench.probes.sides import BACKENDS, NCNN, WEBGPU
+from bench.probes.runtimes import BACKENDS, NCNN, WEBGPU
 from bench.report.table import Cell, Table, Verdict
 from bench.results import Figures, Results
 
@@ -57,8 +57,8 @@ _ALLOWANCES = (
 def speed_targets(results: Results) -> Table:
     subjects = results.subjects("speed")
 
-    def figure(subject: str, side: str, name: str) -> float | None:
-        return results.medians("speed", subject, side).get(name)
+    def figure(subject: str, runtime: str, name: str) -> float | None:
+        return results.medians("speed", subject, runtime).get(name)
 
     rows: list[list[Cell]] = []
     for target in _RATIOS:
@@ -106,8 +106,8 @@ def compile_targets(results: Results) -> Table:
 def background_targets(results: Results) -> Table:
     subjects = results.subjects("background")
 
-    def figures(side: str, name: str) -> list[float | None]:
-        return [results.medians("background", subject, side).get(name) for subject in subjects]
+    def figures(runtime: str, name: str) -> list[float | None]:
+        return [results.medians("background", subject, runtime).get(name) for subject in subjects]
 
     rows: list[list[Cell]] = [
         [title, backend, f"{_LONGEST_PAUSE_MS}"]
@@ -135,7 +135,7 @@ def quotient(figure: float | None, by: float | None) -> float | None:
 
 def _catalogue_rows(results: Results) -> Iterator[list[Cell]]:
     for backend in results.subjects("catalogue"):
-        one, two = (results.medians("catalogue", backend, side) for side in (ONE, TWO))
+        one, two = (results.medians("catalogue", backend, runtime) for runtime in (ONE, TWO))
         if one and two:
             speed_up = one[WHOLE] / two[WHOLE]
             yield [

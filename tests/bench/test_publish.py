@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench.probes.sides import NCNN, WEBGPU
+from bench.probes.runtimes import NCNN, WEBGPU
 from bench.publish import publish
 from bench.results import Results, Setup
 
@@ -23,8 +23,14 @@ def times(warm, steady=100):
 @pytest.fixture
 def results():
     results = Results(SETUP)
-    for side, warm in [("moderngl", 400), ("wgpu", 400), (WEBGPU, 500), (WEBGPU, 9), (WEBGPU, 999)]:
-        results.add("speed", "net 1x8", side, times(warm))
+    for runtime, warm in [
+        ("moderngl", 400),
+        ("wgpu", 400),
+        (WEBGPU, 500),
+        (WEBGPU, 9),
+        (WEBGPU, 999),
+    ]:
+        results.add("speed", "net 1x8", runtime, times(warm))
     results.fail("speed", "net 1x8", NCNN, "it | crashed")
     return results
 
@@ -47,7 +53,7 @@ def test_a_ratio_of_medians_is_judged_by_its_backends_target(results, page):
     assert "| First run, warm / (1.5 x steady + 20 ms) | wgpu | 1.0 | **1.10 missed** |" in text
 
 
-def test_a_side_that_failed_is_listed_and_gives_no_ratio(results, page):
+def test_a_runtime_that_failed_is_listed_and_gives_no_ratio(results, page):
     publish(results, page)
     assert r"| speed | net 1x8 | ncnn | it \| crashed |" in page.read_text()
     assert "Steady / ncnn" not in page.read_text()

@@ -11,12 +11,15 @@ def results():
     return Results(Setup("processor", 2, "system", {"wgpu": "device"}, "wgpu", {}))
 
 
-def noting(calls, *sides, subject="model", costly=False):
-    trials = {side: lambda side=side: calls.append(side) or {"call": len(calls)} for side in sides}
+def noting(calls, *runtimes, subject="model", costly=False):
+    trials = {
+        runtime: lambda runtime=runtime: calls.append(runtime) or {"call": len(calls)}
+        for runtime in runtimes
+    }
     return Comparison("speed", subject, trials, costly)
 
 
-def test_the_sides_take_turns_at_going_first(results):
+def test_the_runtimes_take_turns_at_going_first(results):
     calls = []
     list(measure([noting(calls, "a", "b")], results, rounds=3))
     assert "".join(calls) == "abbaab"
@@ -35,7 +38,7 @@ def test_with_no_time_left_the_first_round_is_still_whole(results):
     assert "".join(calls) == "abc"
 
 
-def test_a_side_that_fails_once_loses_its_samples_and_the_others_keep_theirs(results):
+def test_a_runtime_that_fails_once_loses_its_samples_and_the_others_keep_theirs(results):
     answers = [{"time": 1}]
 
     def right_only_once():
@@ -47,4 +50,4 @@ def test_a_side_that_fails_once_loses_its_samples_and_the_others_keep_theirs(res
     assert len(list(measure([Comparison("speed", "model", trials)], results, rounds=3))) == 5
     assert results.medians("speed", "model", "flaky") == {}
     assert results.medians("speed", "model", "sound") == {"time": 2}
-    assert [(each.side, each.failure) for each in results.failures()] == [("flaky", "wrong")]
+    assert [(each.runtime, each.failure) for each in results.failures()] == [("flaky", "wrong")]

@@ -1,4 +1,4 @@
-"""Opening a model on each side, as that side's users would. Only its own libraries are imported."""
+"""Opening a model on each runtime, as its users would. Only its own libraries are imported."""
 
 import os
 from collections.abc import Callable
@@ -14,13 +14,13 @@ Arrays = dict[str, Any]
 Run = Callable[[Arrays], Arrays]
 
 
-def open_side(side: str, model: str) -> Run:
-    """`side` is one of the names above, a backend, or "auto"."""
-    if peer := {WEBGPU: _webgpu, NCNN: _ncnn, CPU: _cpu}.get(side):
+def open_runtime(runtime: str, model: str) -> Run:
+    """`runtime` is one of the names above, a backend, or "auto"."""
+    if peer := {WEBGPU: _webgpu, NCNN: _ncnn, CPU: _cpu}.get(runtime):
         return peer(model)
     import shadercache
 
-    options: dict[str, Any] = {"workers": 0} if side == SERIAL else {"backend": side}
+    options: dict[str, Any] = {"workers": 0} if runtime == SERIAL else {"backend": runtime}
     return shadercache.load(model, **options).run
 
 

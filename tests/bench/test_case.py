@@ -3,21 +3,23 @@
 import numpy as np
 import pytest
 
-from bench.lab import Lab
+from bench.harness import Harness
 from bench.models import resnet
 from bench.models.chain import chain
 from bench.models.inputs import imagenet_astronaut
 from bench.models.operations import count_operations
-from bench.parts.contest import Contest, require_right
+from bench.parts.case import BenchmarkCase, require_right
 from bench.probes.arithmetic import peak_gflops
 from bench.schedule import TrialError
 
 pytestmark = pytest.mark.slow
 
 
-def trial(side, folder):
+def trial(runtime, folder):
     model = chain(3)
-    return Contest(Lab(folder, {}), model, model.shapes * 2, "moderngl").trials([side])[side]
+    return BenchmarkCase(Harness(folder, {}), model, model.shapes * 2, "moderngl").trials(
+        [runtime]
+    )[runtime]
 
 
 def test_a_trial_gives_every_figure(tmp_path):
@@ -26,7 +28,7 @@ def test_a_trial_gives_every_figure(tmp_path):
     assert min(figures.values()) > 0
 
 
-def test_a_side_that_crashes_fails_with_its_last_words(tmp_path):
+def test_a_runtime_that_crashes_fails_with_its_error_message(tmp_path):
     with pytest.raises(TrialError, match="unknown backend 'metal'"):
         trial("metal", tmp_path)()
 

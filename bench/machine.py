@@ -5,16 +5,16 @@ import platform
 import re
 from pathlib import Path
 
-from bench.lab import Lab
-from bench.probes.survey import devices, versions
+from bench.harness import Harness
+from bench.probes.machine import devices, versions
 from bench.results import Setup
 from bench.schedule import TrialError
 
 
-def survey(lab: Lab) -> Setup:
-    with lab.empty_home() as home:
-        found: dict[str, str] = lab.call(home, devices)
-        installed = lab.call(home, versions)
+def describe_machine(harness: Harness) -> Setup:
+    with harness.empty_caches() as caches:
+        found: dict[str, str] = harness.call(caches, devices)
+        installed = harness.call(caches, versions)
     if not found:
         raise TrialError("shadercache finds no device with this driver")
     named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
