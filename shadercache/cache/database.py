@@ -20,24 +20,24 @@ _LOCK_TIMEOUT_SECONDS = 10
 # diskcache acts on the settings that it finds in the database, so garbled ones raise these.
 _GARBLED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 # These describe the machine. Any other error from SQLite describes the file.
-_CIRCUMSTANCES = ("BUSY", "CANTOPEN", "FULL", "IOERR", "LOCKED", "PERM", "PROTOCOL")
+_NOT_DAMAGE = ("BUSY", "CANTOPEN", "FULL", "IOERR", "LOCKED", "PERM", "PROTOCOL")
 
 
 class Row(NamedTuple):
-    """`written` is a Unix time. No checksum covers it, and only pruning acts on it."""
+    """An entry's size, and the Unix time of its writing, which no checksum covers."""
 
     size: int
     written: float
 
 
 class Database:
-    """It opens on first use, and only a write creates it. A write that fails raises `CacheError`.
+    """A store's SQLite database. It opens on first use, and only a write creates it.
 
-    Reading never fails. Where writing cannot work, as on a full disk, it goes on without.
+    A write that fails raises `CacheError`. Reading never fails, even on a full disk.
     """
 
     def __init__(self, place: StorePath, *, writable: bool = True) -> None:
-        """One that is not `writable` is never changed, however damaged it is."""
+        """A database that is not `writable` is never changed, however damaged it is."""
         self._place = place
         self._path = place.path / DATABASE
         self._writable = writable
@@ -45,14 +45,14 @@ class Database:
         self._reader: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._broken = False
-        self._stuck: CacheError | None = None
+        self._timed_out: CacheError | None = None
 
     def get(self, key: str) -> bytes | None:
         rows = self._select("SELECT value FROM Cache WHERE key = ? AND raw = 1", key)
         return _checked(key, rows[0][0]) if rows else None
 
     def keys(self, prefix: str = "") -> list[str]:
-        """The keys of sound and damaged entries alike."""
+        """Return the keys of sound and damaged entries alike."""
         # diskcache can only walk every key, which each start would pay for as the cache grows.
         query = "SELECT key FROM Cache WHERE key >= ? AND key < ? AND raw ORDER BY key"
         rows = self._select(query, prefix, f"{prefix}\U0010ffff")
@@ -70,7 +70,7 @@ class Database:
         self.put_all({key: value})
 
     def put_all(self, values: Mapping[str, bytes]) -> None:
-        """All of them or none."""
+        """Write all the values, or none."""
 
         def transaction(cache: Any) -> None:
             with cache.transact():
@@ -81,7 +81,7 @@ class Database:
 
     def touch(self, key: str) -> None:
         query = "UPDATE Cache SET store_time = ? WHERE key = ? AND raw = 1"
-        self._attempt(lambda cache: cache._sql(query, (time.time(), key)))
+        self._attempt(lambda cache: cache.execute(query, (time.time(), key)))
 
     def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None:
         """Replace a value with a function of it, in one transaction."""
@@ -93,18 +93,18 @@ class Database:
         self._attempt(transaction)
 
     def remove(self, keys: Iterable[str]) -> None:
-        """All of them or none."""
+        """Remove all the keys, or none."""
 
         def transaction(cache: Any) -> None:
             with cache.transact():
-                for parameters in doomed:
-                    cache._sql("DELETE FROM Cache WHERE key = ?", parameters)
+                for parameters in rows:
+                    cache.execute("DELETE FROM Cache WHERE key = ?", parameters)
 
-        if doomed := [(key,) for key in keys]:
+        if rows := [(key,) for key in keys]:
             self._attempt(transaction)
 
     def is_sound(self) -> bool:
-        """Whether SQLite's own structures are. An empty or untrusted file is not examined."""
+        """Check SQLite's own structures. An empty or untrusted file is not examined."""
         if not (self.size() and self._place.is_trusted()):
             return True
         return self._select("PRAGMA integrity_check(1)") == [("ok",)] and bool(
@@ -113,20 +113,20 @@ class Database:
         )
 
     def is_broken(self) -> bool:
-        """A quick look, which tells one that cannot be read from one that is empty."""
+        """Tell quickly a database that cannot be read from one that is empty."""
         self._select("SELECT count(*) FROM Cache")
         return self._broken
 
     def salvage(self) -> dict[str, bytes]:
-        """The sound entries that can be reached from either end of a broken table."""
+        """Return the sound entries that can be reached from either end of a broken table."""
         saved = {}
         for order in ("ASC", "DESC"):
             with (
                 suppress(sqlite3.Error, *_GARBLED),
-                closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as wreck,
+                closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as broken,
             ):
-                wreck.execute("PRAGMA writable_schema = ON")  # or a truncated file is refused
-                for key, stored in wreck.execute(
+                broken.execute("PRAGMA writable_schema = ON")  # or a truncated file is refused
+                for key, stored in broken.execute(
                     f"SELECT key, value FROM Cache ORDER BY rowid {order}"
                 ):
                     if isinstance(key, str) and (value := _checked(key, stored)):
@@ -134,7 +134,7 @@ class Database:
         return saved
 
     def size(self) -> int:
-        """As it will be once nobody has it open, and its log is gone."""
+        """Return the size that the file will have once nobody has it open and its log is gone."""
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         if rows := self._select(query):
             return int(rows[0][0])
@@ -143,10 +143,10 @@ class Database:
         return 0
 
     def delete(self) -> None:
-        """A process that has it open notices, and starts another."""
+        """Delete the files. A process that has them open notices, and starts a new database."""
         self.close()
         try:
-            with self._alone():
+            with self._locked():
                 self._remove_files()
         except OSError as error:
             raise unusable(self._place.path, error) from error
@@ -158,13 +158,13 @@ class Database:
         self._cache = self._reader = None
 
     def _select(self, query: str, *values: str) -> list[Any]:
-        if not self._follow():
+        if not self._track_file():
             return []
         if not (self._cache is not None or self._reader or self._place.is_trusted()):
             return []
         if self._writable and not self._reader:
             with suppress(CacheError):
-                return self._attempt(lambda cache: list(cache._sql(query, values)))
+                return self._attempt(lambda cache: list(cache.execute(query, values)))
         try:
             self._reader = self._reader or self._open_to_read()
             return self._reader.execute(query, values).fetchall()
@@ -176,14 +176,14 @@ class Database:
     def _attempt(self, action: Callable[[Any], T], tries: int = 3) -> T:
         from diskcache import Timeout
 
-        if self._stuck:
-            raise self._stuck
-        self._follow()
+        if self._timed_out:
+            raise self._timed_out
+        self._track_file()
         try:
             return action(self._open())
         except (TimeoutError, Timeout) as error:
-            self._stuck = unusable(self._place.path, error)  # or every write would wait as long
-            raise self._stuck from error
+            self._timed_out = unusable(self._place.path, error)  # or every write would wait as long
+            raise self._timed_out from error
         except (OSError, sqlite3.Error, *_GARBLED) as error:
             cleared = isinstance(error, FileNotFoundError) or self._inode != self._current_inode()
             if tries == 1 or not (cleared or self._is_damage(error)):
@@ -192,7 +192,7 @@ class Database:
                 self._discard()
         return self._attempt(action, tries - 1)
 
-    def _follow(self) -> bool:
+    def _track_file(self) -> bool:
         """Let go of a file that has been removed or replaced. Returns whether there is one."""
         if (inode := self._current_inode()) != self._inode:
             self.close()
@@ -210,7 +210,7 @@ class Database:
 
             self.close()
             self._place.create()
-            with self._alone():
+            with self._locked():
                 if self._current_inode() is None:
                     self._path.touch(0o644)
                 self._inode = self._current_inode()
@@ -218,10 +218,10 @@ class Database:
         return self._cache
 
     def _open_to_read(self) -> sqlite3.Connection:
-        """SQLite needs two files beside the database, unless it is told that nobody writes."""
+        """Connect without diskcache. In a read-only folder, SQLite must be told nobody writes."""
         uri = self._path.as_uri()
         may_write = os.access(self._place.path, os.W_OK) and os.access(self._path, os.W_OK)
-        with self._alone():
+        with self._locked():
             reader = sqlite3.connect(
                 f"{uri}?mode={'rw' if may_write else 'ro'}", _LOCK_TIMEOUT_SECONDS, uri=True
             )
@@ -233,8 +233,8 @@ class Database:
         return reader
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Opening must not overlap removing, or a new database would meet the old one's log."""
+    def _locked(self) -> Iterator[None]:
+        """Keep opening apart from removing, or a new database would meet the old one's log."""
         with Lock(self._place.path / "database.lock") as lock:
             with suppress(OSError):
                 lock.acquire(_LOCK_TIMEOUT_SECONDS)
@@ -246,11 +246,11 @@ class Database:
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
         if code == "READONLY":  # a garbled header also reads as this
             return os.access(self._path, os.W_OK)
-        return not code.startswith((*_CIRCUMSTANCES, "READONLY"))
+        return not code.startswith((*_NOT_DAMAGE, "READONLY"))
 
     def _discard(self) -> None:
-        """Of several processes that meet the same damage, only the first starts afresh."""
-        with self._alone(), suppress(OSError):
+        """Delete a damaged file, unless another process has already replaced it."""
+        with self._locked(), suppress(OSError):
             is_same = self._inode == self._current_inode()
             self.close()
             if is_same:
@@ -262,19 +262,19 @@ class Database:
 
 
 def _write(cache: Any, key: str, value: bytes) -> None:
-    """Within a transaction. With some damage, such as to its schema, SQLite loses it silently."""
+    """Write a value and read it back, because SQLite can lose it silently in a damaged file."""
     cache.set(key, stored := _with_checksum(key, value))
     if cache.get(key) != stored:
         raise sqlite3.DatabaseError("the database did not keep what was written to it")
 
 
 def _is_time(value: object) -> bool:
-    """Damage can leave anything in a column, and `datetime` takes only so much."""
+    """Whether `datetime` would take this. Damage can leave anything in a column."""
     return isinstance(value, float) and 0 < value < 2**33
 
 
 def _with_checksum(key: str, value: bytes) -> bytes:
-    """The checksum covers the key too, so a value found under another key is damage."""
+    """Prefix a checksum that covers the key too, so that a misplaced value reads as damage."""
     return hashlib.sha256(key.encode() + b"\0" + value).digest() + value
 
 

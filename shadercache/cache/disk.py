@@ -1,4 +1,7 @@
-"""diskcache, without the habits that would make it unsafe here. Only writing imports it."""
+"""diskcache, set up to store only bytes, and every use of its private names.
+
+Only writing imports this module.
+"""
 
 import sqlite3
 import time
@@ -11,10 +14,10 @@ import diskcache
 from shadercache.system.locks import POLL_SECONDS
 
 
-def open_cache(folder: Path, patience: float) -> Any:
-    """It waits at most `patience` seconds for a database that is locked."""
+def open_cache(folder: Path, timeout: float) -> Any:
+    """Open a cache that waits at most `timeout` seconds for a locked database."""
     return _Cache(
-        patience,
+        timeout,
         directory=_Verbatim(folder),
         disk=_BytesOnly,
         # Its eviction would drop some of a model's programs and keep the rest.
@@ -26,17 +29,21 @@ def open_cache(folder: Path, patience: float) -> Any:
 
 
 class _Cache(diskcache.Cache):  # type: ignore[misc]
-    def __init__(self, patience: float, **settings: object) -> None:
-        self._patience = patience
-        super().__init__(timeout=patience, **settings)
+    def __init__(self, timeout: float, **settings: object) -> None:
+        self._longest_wait = timeout
+        super().__init__(timeout=timeout, **settings)
+
+    def execute(self, *statement: object) -> Any:
+        """Run SQL on diskcache's own connection, and so within its transaction."""
+        return self._sql(*statement)
 
     @property
     def _sql_retry(self) -> Callable[..., Any]:
-        """Opening goes through this, and diskcache's own would wait a minute."""
-        return self._execute_patiently
+        """Replace what diskcache opens the database with, which would wait a minute."""
+        return self._execute_retrying
 
-    def _execute_patiently(self, *statement: object) -> Any:
-        deadline = time.monotonic() + self._patience
+    def _execute_retrying(self, *statement: object) -> Any:
+        deadline = time.monotonic() + self._longest_wait
         while time.monotonic() < deadline:
             try:
                 return self._sql(*statement)
