@@ -22,7 +22,7 @@ _SAMPLE_BYTES = 512
 
 
 class Stamp(NamedTuple):
-    """While a file's `text` stays the same so does its content, provided that it had `settled`."""
+    """A file's fingerprint. Once it has `settled`, the same `text` means the same content."""
 
     text: str
     size: int
@@ -45,7 +45,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 def file_digest(store: Store, path: Path) -> str:
-    """Raises `OSError` for a file that cannot be read."""
+    """Return a file's SHA-256, or raise `OSError` if it cannot be read."""
     stamp = stamp_of(path)
     if (known := store.file(_key(path))) and known.stamp == stamp.text:
         return known.digest

@@ -15,12 +15,12 @@ from shadercache.cache.limits import size_limit
 from shadercache.cache.store import Store
 from shadercache.device import Identity
 
-Warmth = Literal["warm", "primed", "incomplete", "other device", "other version", "unknown"]
+ModelStatus = Literal["warm", "primed", "incomplete", "other device", "other version", "unknown"]
 
 
 @dataclass(frozen=True)
 class ProgramListing:
-    """`compile_seconds` is `None` for part of a recording, whose compiling nobody timed."""
+    """A cached program. `compile_seconds` is `None` if `exec` recorded it, untimed."""
 
     name: str
     key: str
@@ -34,9 +34,9 @@ class ProgramListing:
 
 @dataclass(frozen=True)
 class ModelListing:
-    """`cached` of the model's `programs` are present. The size adds its prepared graph to them.
+    """A model on one device. `status` says whether it would start warm here, or why not.
 
-    `status` says whether it would start warm on this machine, or why not.
+    `cached` of its `programs` are present, and the size is theirs plus its prepared graph's.
     """
 
     name: str
@@ -48,13 +48,13 @@ class ModelListing:
     size_bytes: int
     compile_seconds: float | None
     last_used: datetime
-    status: Warmth
+    status: ModelStatus
     program_keys: tuple[str, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class CacheStats:
-    """Hits and misses count programs."""
+    """A cache's size and use. Hits and misses count programs."""
 
     folder: Path
     size_bytes: int
@@ -80,7 +80,7 @@ def list_programs(cache_dir: CacheDir = None) -> list[ProgramListing]:
 
 
 def list_models(cache_dir: CacheDir = None, code: str | None = None) -> list[ModelListing]:
-    """The statuses assume that each device is here. `code` is this release's digest."""
+    """List the models as if each device were here. `code` is this release's digest."""
     with Store(resolve_folder(cache_dir), writable=False) as store:
         directories = store.directories[::-1]
         rows = {
@@ -129,7 +129,7 @@ def stats(cache_dir: CacheDir = None) -> CacheStats:
 
 
 def _versions(manifests: list[Manifest]) -> list[list[Manifest]]:
-    """Manifests that differ only in the code that derived them would read as repeats."""
+    """Group the manifests that differ only in the code that derived them."""
     groups = defaultdict(list)
     for manifest in manifests:
         groups[manifest.digest, manifest.identity].append(manifest)
@@ -156,7 +156,7 @@ def _list_model(
     used: float,
     code: str | None,
 ) -> ModelListing:
-    status: Warmth = "primed" if any(entry.primed for entry in entries) else "warm"
+    status: ModelStatus = "primed" if any(entry.primed for entry in entries) else "warm"
     if len(entries) < len(manifest.programs):
         status = "incomplete"
     if code and manifest.code not in ("", code):

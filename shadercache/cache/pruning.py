@@ -20,7 +20,7 @@ _LONGEST_WRITE_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Policy:
-    """Times are Unix times. Nothing used from `spare_since` on is removed."""
+    """What to prune. Times are Unix times, and nothing used from `spare_since` on is removed."""
 
     max_bytes: float = math.inf
     unused_since: float = -math.inf
@@ -48,7 +48,7 @@ class _Unit:
     name: str | None = None
     pinned: bool = False
     """Only its device's absence removes it."""
-    litter: bool = False
+    abandoned: bool = False
     """What a killed writer left, which always goes."""
 
 
@@ -75,14 +75,14 @@ def prune_directory(directory: StoreDirectory, policy: Policy, *, dry_run: bool 
 def _choose(
     directory: StoreDirectory, policy: Policy, size: int
 ) -> tuple[list[_Unit], dict[str, int]]:
-    """The units to remove, and the size of each entry that no other unit has."""
+    """Return the units to remove, and the size of each entry that no other unit has."""
     rows = directory.database.rows()
     rows |= {_FILE + name: row for name, row in directory.prepared.rows().items()}
     units = sorted(_units(directory, rows), key=lambda unit: unit.used)
     users = Counter(path for unit in units for path in unit.paths)
 
     def is_unwanted(unit: _Unit) -> bool:
-        if unit.litter or (unit.identity and policy.is_foreign(unit.identity)):
+        if unit.abandoned or (unit.identity and policy.is_foreign(unit.identity)):
             return True
         return not unit.pinned and unit.used < policy.unused_since
 
@@ -105,22 +105,22 @@ def _units(directory: StoreDirectory, rows: dict[str, Row]) -> Iterator[_Unit]:
     manifests = {p: m for p in by_age if p.startswith("model/") and (m := decode(Manifest, get(p)))}
     # An older release's catalogue is of no more use than its models are.
     catalogues = {(m.digest, m.identity): p for p, m in manifests.items() if m.kind == "catalogue"}
-    openings = {
-        opening.identity: path
+    startups = {
+        startup.identity: path
         for path in rows
-        if path.startswith("opening/") and (opening := decode(StartupEntry, get(path)))
+        if path.startswith("opening/") and (startup := decode(StartupEntry, get(path)))
     }
     sources = {path.rpartition("/")[2]: path for path in rows if path.startswith("source/")}
     loose = set(rows)
     for path, manifest in manifests.items():
-        extras = (openings.get(manifest.identity, ""), sources.get(manifest.digest, ""))
+        extras = (startups.get(manifest.identity, ""), sources.get(manifest.digest, ""))
         programs = (program_path(manifest.identity.backend, ref) for ref in manifest.programs)
         paths = frozenset(rows.keys() & {path, _FILE + manifest.key, *programs, *extras})
         loose -= paths
         pinned = path in catalogues.values()
         yield _Unit(paths, rows[path].written, manifest.identity, manifest.name, pinned)
 
-    identities = {path: identity for identity, path in openings.items()}
+    identities = {path: identity for identity, path in startups.items()}
     for path in loose:
         if path.startswith("program/"):
             if program := decode(ProgramEntry, get(path)):
@@ -129,4 +129,4 @@ def _units(directory: StoreDirectory, rows: dict[str, Row]) -> Iterator[_Unit]:
             continue  # The statistics, or a kind of entry from a later release.
         written = rows[path].written
         abandoned = path.endswith(".partial") and written < time.time() - _LONGEST_WRITE_SECONDS
-        yield _Unit(frozenset({path}), written, identities.get(path), litter=abandoned)
+        yield _Unit(frozenset({path}), written, identities.get(path), abandoned=abandoned)

@@ -13,13 +13,15 @@ from shadercache.system.scratch import sweep
 
 @dataclass(frozen=True)
 class Cleared:
+    """The folder that `clear` emptied, and how much it held."""
+
     folder: Path
     size_bytes: int
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`damaged` has keys of entries and names of files. If `repaired`, they are now gone."""
+    """The result of `fsck`. `damaged` names entries and files, which are gone if `repaired`."""
 
     checked: int
     damaged: tuple[str, ...]
@@ -63,7 +65,7 @@ def fsck(cache_dir: CacheDir = None, *, repair: bool = False) -> Audit:
 
 
 def _examine(directory: StoreDirectory) -> Iterator[tuple[str, bool]]:
-    """What another process removes meanwhile is not damage."""
+    """Yield each name and whether it is sound. One that is removed meanwhile is not damage."""
     database, prepared = directory.database, directory.prepared
     if not database.is_sound():
         yield DATABASE, False

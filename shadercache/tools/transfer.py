@@ -31,7 +31,7 @@ def export_bundle(
 def import_bundle(folder: Path, path: FilePath, *, key: Key) -> Shipment:
     with Store(folder) as store:
         shipment = bundle.import_bundle(store, Path(path), signer_for(key))
-    return _matched(folder, shipment)
+    return _with_matches(folder, shipment)
 
 
 def push(folder: Path, models: Models, *, remote: str | None, key: Key) -> Shipment:
@@ -45,7 +45,7 @@ def pull(folder: Path, models: Models, *, remote: str | None, matching: bool, ke
     here = partial(presence, folder) if matching else None
     with Store(folder) as store:
         shipment = syncing.pull(store, source, _wanted(store, models), here)
-    return _matched(folder, shipment)
+    return _with_matches(folder, shipment)
 
 
 def _wanted(store: Store, models: Models) -> list[Wanted]:
@@ -54,7 +54,7 @@ def _wanted(store: Store, models: Models) -> list[Wanted]:
 
 
 def _identify(store: Store, name: str) -> Wanted:
-    """A model's file stands for its content, so an older model of that name cannot pass for it."""
+    """Resolve a name or a file. A file means its content, and not an older model of its name."""
     if store.manifests(recording_digest(name)) or not os.path.isfile(name):  # noqa: PTH113
         return Wanted(name)
     from shadercache.runtime.content import read, recognise
@@ -62,7 +62,8 @@ def _identify(store: Store, name: str) -> Wanted:
     return Wanted(name, (recognise(store, name) or read(store, name)).digest)
 
 
-def _matched(folder: Path, shipment: Shipment) -> Shipment:
+def _with_matches(folder: Path, shipment: Shipment) -> Shipment:
+    """Add to a report whether each of its devices is on this machine."""
     here = presence(folder, (each.identity for each in shipment.devices))
     devices = tuple(replace(each, matches=here[each.identity]) for each in shipment.devices)
     return replace(shipment, devices=devices)

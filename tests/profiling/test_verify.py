@@ -6,7 +6,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.tools.verify.comparing import compare
-from shadercache.tools.verify.reference import witness_for
+from shadercache.tools.verify.reference import reference_values
 from tests.operators.building import Input, op, typed_model
 from tests.profiling.networks import IMAGE, parsed, residual_block, tflite_block, tflite_file
 from tests.tflite.quantising import quantise
@@ -51,13 +51,13 @@ def test_random_numbers_are_named_as_the_cause_of_a_mismatch(tmp_path):
 def test_a_tflite_operator_is_repeated_on_the_values_that_it_is_given(quantised):
     n, y = tflite_block()
     content = n.finish(y)
-    witness = witness_for(quantise(n, "int8") if quantised else content)
-    *earlier, last = reversed(witness.names)
-    values = witness.values([*earlier, last], n.feed, given={})
+    cpu = reference_values(quantise(n, "int8") if quantised else content)
+    *earlier, last = reversed(cpu.names)
+    values = cpu.values([*earlier, last], n.feed, given={})
     blank = {name: 0 * x for name, x in n.feed.items()}
-    repeated = witness.values([last], blank, {name: values[name] for name in earlier})
+    repeated = cpu.values([last], blank, {name: values[name] for name in earlier})
     np.testing.assert_array_equal(repeated[last], values[last])
-    assert np.any(witness.values([last], blank, given={})[last] != values[last])
+    assert np.any(cpu.values([last], blank, given={})[last] != values[last])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ _imported_earlier: list[Any] = []
 
 
 def real_onnxruntime() -> Any:
-    """Even after `shadercache.onnxruntime.install()` has taken its name."""
+    """Return ONNX Runtime, even after `shadercache.onnxruntime.install()` has taken its name."""
     found = import_extra(_PACKAGE, "cpu")
     if found.__name__ == _PACKAGE:
         return found
@@ -26,7 +26,7 @@ def real_onnxruntime() -> Any:
 
 
 def keep_if_imported() -> None:
-    """Call this before displacing the package: its native module cannot be loaded twice."""
+    """Keep the package before it is displaced, as its native module cannot be loaded twice."""
     if (found := sys.modules.get(_PACKAGE)) and found.__name__ == _PACKAGE:
         _imported_earlier.append(found)
 

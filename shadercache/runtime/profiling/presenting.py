@@ -19,7 +19,7 @@ _TRACKS = {
 
 
 def as_json(profile: Profile) -> dict[str, Any]:
-    """It describes the outputs, and leaves out their values."""
+    """Return a profile as JSON data, which describes the outputs and leaves out their values."""
     outputs = (TensorInfo(name, y.dtype, y.shape) for name, y in profile.outputs.items())
     return vars(profile) | {
         "outputs": list(map(_tensor_json, outputs)),
@@ -31,7 +31,7 @@ def as_json(profile: Profile) -> dict[str, Any]:
 
 
 def as_trace(spans: Sequence[Span], kernels: Iterable[KernelProfile] = ()) -> dict[str, Any]:
-    """In Chrome's trace format. A worker's priming lies within its build, on the worker's track."""
+    """Return spans in Chrome's trace format. A worker's priming nests in its build."""
     zero = min((span.start for span in spans), default=0)
     workers = dict.fromkeys(x.worker for x in sorted(spans, key=lambda x: x.start) if x.worker)
     worker_tracks = {worker: f"worker {number}" for number, worker in enumerate(workers, 1)}
@@ -41,7 +41,7 @@ def as_trace(spans: Sequence[Span], kernels: Iterable[KernelProfile] = ()) -> di
     details = (_kernel_json(kernel) for kernel in kernels if kernel.time_ms is not None)
 
     def nanoseconds(moment: float) -> int:
-        """Whole, so that spans which touch do not overlap once a viewer has rounded them."""
+        """Round a time here, so that spans which touch do not overlap in a viewer."""
         return round(1e9 * (moment - zero))
 
     events: list[dict[str, Any]] = [
@@ -69,7 +69,7 @@ def as_trace(spans: Sequence[Span], kernels: Iterable[KernelProfile] = ()) -> di
 
 
 def log(profile: Profile) -> None:
-    """A line for each kernel, at the level DEBUG."""
+    """Log a line for each kernel, at the level DEBUG."""
     logger = logging.getLogger("shadercache")
     for kernel in profile.kernels if logger.isEnabledFor(logging.DEBUG) else ():
         logger.debug(
@@ -80,7 +80,7 @@ def log(profile: Profile) -> None:
             kernel.backend,
             [x.shape for x in kernel.inputs],
             [y.shape for y in kernel.outputs],
-            "a time not told" if kernel.time_ms is None else f"{kernel.time_ms:.3f} ms",
+            "an unknown time" if kernel.time_ms is None else f"{kernel.time_ms:.3f} ms",
         )
 
 

@@ -14,7 +14,10 @@ _NEARLY_CONSTANT = 1e-3
 
 @dataclass(frozen=True)
 class Comparison:
-    """`error` is the largest difference. It is infinite if shapes, NaNs or infinities differ."""
+    """One tensor beside its reference.
+
+    `error` is the largest difference, and is infinite if shapes, NaNs or infinities differ.
+    """
 
     name: str
     dtype: str
@@ -31,7 +34,7 @@ class Comparison:
 def compare(
     name: str, actual: Array, reference: Array, tolerance: float, *, quantised: bool
 ) -> Comparison:
-    """Integers must be equal, except the narrow ones of a `quantised` model."""
+    """Compare two tensors. Integers must be equal, except a `quantised` model's narrow ones."""
     exact = reference.astype(np.float64)
     finite = exact[np.isfinite(exact)]
     allowed = 0.0
@@ -44,7 +47,7 @@ def compare(
 
 
 def is_nearly_constant(reference: Array) -> bool:
-    """If so, a device that ignores its input could match it."""
+    """Whether it varies so little that a device which ignores its input could match it."""
     values = reference[np.isfinite(reference)].astype(np.float64)
     if not values.size:
         return reference.size > 0

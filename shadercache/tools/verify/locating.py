@@ -19,7 +19,7 @@ from shadercache.planner.steps import choose_steps
 from shadercache.runtime.executor import Executor
 from shadercache.runtime.profiling.records import Profile
 from shadercache.tools.verify.comparing import Comparison
-from shadercache.tools.verify.reference import Witness
+from shadercache.tools.verify.reference import ReferenceValues
 
 # So many elements are kept at once, on the device and again on the CPU.
 _BATCH_ELEMENTS = 2**25
@@ -42,33 +42,33 @@ class Divergence:
 def locate_divergence(
     prepared: PreparedGraph,
     profile: Profile,
-    witness: Witness,
+    cpu: ReferenceValues,
     inputs: Mapping[str, Array],
     wrong_outputs: Iterable[str],
     compare: Callable[[str, Array, Array], Comparison],
 ) -> Divergence | None:
-    """The first node that is wrong on its own operands, or else the first that differs at all."""
+    """Find the first node that is wrong on its own operands, or else the first that differs."""
     on_host = {step.node.outputs for step in prepared.steps if step.on_host}
     nodes = _leading_to(wrong_outputs, prepared.graph.nodes)
     on_device = [node for node in nodes if node.outputs not in on_host]
-    checked = [name for node in on_device for name in node.outputs if name in witness.names]
+    checked = [name for node in on_device for name in node.outputs if name in cpu.names]
     operands = _nearest_before(nodes, set(checked))
-    innocent = None
+    amplifying = None
     for names in _batches(checked, profile):
         read = sorted(set(names).union(*(operands[name] for name in names)))
         actual = _values(prepared, profile, read, inputs)
-        reference = witness.values(read, inputs, given={})
+        reference = cpu.values(read, inputs, given={})
         for name in names:
             if (result := compare(name, actual[name], reference[name])).matches:
                 continue
             given = {x: actual[x].astype(reference[x].dtype) for x in operands[name]}
-            alone = compare(name, actual[name], witness.values([name], inputs, given)[name])
+            alone = compare(name, actual[name], cpu.values([name], inputs, given)[name])
             # The file has no name for what passes between the parts of one of its nodes.
-            unseen = [x for x in on_device if name in x.outputs or not witness.names & {*x.outputs}]
+            unseen = [x for x in on_device if name in x.outputs or not cpu.names & {*x.outputs}]
             if not alone.matches:
                 return _describe(_leading_to([name], unseen), profile, alone, amplified=False)
-            innocent = innocent or (_leading_to([name], unseen), profile, result)
-    return _describe(*innocent, amplified=True) if innocent else None
+            amplifying = amplifying or (_leading_to([name], unseen), profile, result)
+    return _describe(*amplifying, amplified=True) if amplifying else None
 
 
 def _nearest_before(nodes: Sequence[Node], checked: Set[str]) -> dict[str, Set[str]]:

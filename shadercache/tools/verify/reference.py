@@ -27,16 +27,18 @@ Arrays = Mapping[str, Array]
 _INPUTS_FIELD, _OUTPUTS_FIELD, _OPERATORS_FIELD = 6, 8, 10
 
 
-class Witness(Protocol):
+class ReferenceValues(Protocol):
+    """Computes any of a model's intermediate values on the CPU."""
+
     @property
     def names(self) -> Set[str]:
         """The values that the model's file has too."""
 
     def values(self, names: Sequence[str], inputs: Arrays, given: Arrays) -> Arrays:
-        """What is `given` is not computed, and nor is anything that only it needs."""
+        """Compute these values, taking those that are `given` as they are."""
 
 
-def witness_for(model: ModelSource) -> Witness:
+def reference_values(model: ModelSource) -> ReferenceValues:
     source, _ = locate(model)
     if is_tflite(source):
         return _TfLite(source.read_bytes() if isinstance(source, Path) else source)
@@ -86,7 +88,7 @@ class _Onnx:
 
 
 def _read_by(node: NodeProto) -> Iterator[str]:
-    """A branch or a body may read any value around it."""
+    """Yield the names that a node reads, with those that its branches or its body read."""
     yield from node.input
     for attribute in node.attribute:
         yield from (output.name for output in attribute.g.output)
@@ -125,9 +127,10 @@ class _TfLite:
         return {x.name: _real(x, y) for x, y in zip(wanted, stored.values(), strict=True)}
 
     def _part(self, inputs: list[int], operators: list[int], outputs: list[int]) -> bytes:
-        """A flatbuffer's offsets point forwards, so a list of numbers can go at its end.
+        """Return the file with only these inputs, operators and outputs.
 
-        The list of operators holds offsets itself, so it shrinks where it is.
+        A flatbuffer's offsets point forwards, so a list of numbers can go at its end. The list of
+        operators holds offsets itself, so it shrinks where it is.
         """
         import tflite
 

@@ -1,4 +1,4 @@
-"""`verify`."""
+"""`verify`, which compares a model's outputs on a GPU with those on the CPU."""
 
 import math
 import re
@@ -25,7 +25,7 @@ from shadercache.tools.verify.comparing import (
     is_nearly_constant,
 )
 from shadercache.tools.verify.locating import Divergence, locate_divergence
-from shadercache.tools.verify.reference import run_on_cpu, witness_for
+from shadercache.tools.verify.reference import reference_values, run_on_cpu
 
 # The CPU rounds a half or a quantised value after every node, and a GPU only where it must.
 _FLOAT_TOLERANCE, _HALF_TOLERANCE, _QUANTISED_TOLERANCE = 1e-3, 1e-2, 1e-1
@@ -94,7 +94,7 @@ def verify(
     rounds = any(_QUANTISING.search(node.op) for node in graph.nodes)
     quantised = rounds or _has_stored_integers(model)
     tolerance = _default_tolerance(graph, quantised) if tolerance is None else tolerance
-    judge = partial(compare, tolerance=tolerance, quantised=quantised)
+    comparing = partial(compare, tolerance=tolerance, quantised=quantised)
 
     reference = run_on_cpu(model, arrays)
     with load(
@@ -108,17 +108,17 @@ def verify(
         if loaded.device.backend == "cpu":
             raise DeviceError('verify compares a GPU with the CPU, so its backend cannot be "cpu"')
         actual = loaded.run(arrays)
-        outputs = tuple(judge(name, y, reference[name]) for name, y in actual.items())
+        outputs = tuple(comparing(name, y, reference[name]) for name, y in actual.items())
         wrong = [output.name for output in outputs if not output.matches]
         profile = loaded.profile(arrays) if wrong else None
 
-    divergence, warnings = None, [*_doubts(graph, reference, outputs)]
+    divergence, warnings = None, [*_warnings(graph, reference, outputs)]
     if wrong and inputs is None:
         warnings.append("the inputs were made up, and may not suit the model; give real ones")
     if profile:
         try:
-            witness = witness_for(model)
-            divergence = locate_divergence(prepare(graph), profile, witness, arrays, wrong, judge)
+            cpu = reference_values(model)
+            divergence = locate_divergence(prepare(graph), profile, cpu, arrays, wrong, comparing)
         except ShaderCacheError as error:
             warnings.append(f"the first node that differs could not be found: {error}")
     return Verification(
@@ -135,7 +135,7 @@ def verify(
 
 
 def _has_stored_integers(model: ModelSource) -> bool:
-    """A TFLite file's quantised tensors leave no node behind, since they are computed in float."""
+    """Whether a TFLite file has quantised tensors, of which our graph keeps no trace."""
     source, _ = locate(model)
     if not is_tflite(source):
         return False
@@ -155,7 +155,7 @@ def _default_tolerance(graph: Graph, quantised: bool) -> float:
     return _HALF_TOLERANCE if halved else _FLOAT_TOLERANCE
 
 
-def _doubts(
+def _warnings(
     graph: Graph, reference: Mapping[str, Array], outputs: Sequence[Comparison]
 ) -> Iterator[str]:
     for output in outputs:
