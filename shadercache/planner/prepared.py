@@ -7,7 +7,6 @@ import numpy as np
 
 from shadercache.device import Shader, Target
 from shadercache.graph import Array, Graph
-from shadercache.planner.contiguity import contiguous
 from shadercache.planner.steps import Step, choose_steps
 from shadercache.programs import Program, shader_of
 from shadercache.programs.kernels.movement import COPY
@@ -26,7 +25,7 @@ class PreparedGraph:
         return tuple(shader_of(program, target) for program in programs)
 
     def weights(self) -> Iterator[tuple[str, Array]]:
-        """The constants that the device reads, each in the layout that its kernel wants."""
+        """Yield the constants that the device reads, each in the layout that its kernel wants."""
         wanted = {output.name for output in self.graph.outputs}
         for step in self.steps:
             wanted.update(
@@ -34,20 +33,19 @@ class PreparedGraph:
             )
         for name, array in self.graph.constants.items():
             if name in wanted:
-                yield name, np.asarray(self._arranged(name, array), order="C")
+                yield name, self._arranged(name, array)
 
     def packed(self) -> Graph:
-        """The graph with every constant laid out. It is all that `restore` needs."""
-        constants = self.graph.constants
-        arrays = contiguous([self._arranged(name, x) for name, x in constants.items()])
-        return replace(self.graph, constants=dict(zip(constants, arrays, strict=True)))
+        """Return the graph with every constant laid out, which is all that `restore` needs."""
+        constants = {name: self._arranged(name, x) for name, x in self.graph.constants.items()}
+        return replace(self.graph, constants=constants)
 
     def _arranged(self, name: str, array: Array) -> Array:
-        return self.packers[name](array) if name in self.packers else array
+        return np.asarray(self.packers[name](array) if name in self.packers else array, order="C")
 
 
 def restore(graph: Graph) -> PreparedGraph:
-    """From what `PreparedGraph.packed` gave."""
+    """Rebuild a prepared graph from what `PreparedGraph.packed` gave."""
     steps, _ = choose_steps(graph)
     programs = frozenset(COPY).union(*(step.programs for step in steps))
     return PreparedGraph(graph, tuple(steps), programs, {})
