@@ -6,18 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shadercache.backends import open_backend
 from shadercache.errors import CompileError, DeviceError
 from tests.backends.tiny_shaders import ADD, BROKEN, add, scaling
 
 VALUES = np.array([1, 2, 3, 4], np.float32)
-
-
-@pytest.fixture
-def gpu(backend):
-    opened = open_backend(backend)
-    opened.build(ADD)
-    return opened
 
 
 def floats(content):

@@ -16,17 +16,6 @@ from tests.backends.fresh_process import fresh, run_fresh
 from tests.backends.tiny_shaders import ADD, SLOW, add
 
 
-@pytest.fixture(params=["software", "hardware"])
-def gpu(backend, request, monkeypatch):
-    """The real driver, which is also driven as a GPU would be."""
-    opened = open_backend(backend)
-    opened.build(ADD)
-    monkeypatch.setattr(
-        opened, "device", replace(opened.device, software=request.param == "software")
-    )
-    return opened
-
-
 @pytest.fixture
 def one_launch_a_batch(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_SECONDS", 0)
@@ -59,9 +48,11 @@ def test_runs_that_read_nothing_queue_up_only_so_far(gpu, monkeypatch):
     assert len(waited) == 2
 
 
-def test_runs_on_two_threads_take_turns_and_keep_their_own_parameters(gpu, monkeypatch):
+def test_runs_on_two_threads_take_turns_and_keep_their_own_parameters(
+    gpu, monkeypatch, arena_slots
+):
     # Together they overflow the buffer of parameters, so each overwrites some of the other's.
-    launches = gpu._arena.nbytes // 256
+    launches = arena_slots
     monkeypatch.setattr(batches, "BATCH_SECONDS", 1e9)
     monkeypatch.setattr(batches, "_MOST_LAUNCHES", launches // 8)
     large, other = Counter(gpu, launches, step=1), Counter(gpu, launches // 4, step=3)
@@ -166,7 +157,7 @@ def test_a_hung_device_is_lost_and_the_process_opens_another_and_exits(backend):
 
 def _interrupt_a_slow_launch(backend):
     gpu = open_backend(backend)
-    run, steps = _slow_launch(gpu, 256), deadline.timeouts
+    run, steps = _slow_launch(gpu, 64), deadline.timeouts
 
     def interrupt_at_once(*arguments, **options):
         os.kill(os.getpid(), signal.SIGINT)

@@ -36,6 +36,14 @@ def test_a_structure_is_laid_out_as_in_the_header(header, struct):
     assert ctypes.sizeof(struct) == ffi.sizeof(declared)
 
 
+def test_a_packed_bind_group_entry_reads_back_through_the_header(header):
+    ffi, packed = header.ffi, wgpu_structs.pack_bind_group_entry(0, 1, 2, 3, 4, 5, 6)
+    entry = ffi.from_buffer("WGPUBindGroupEntry *", packed)
+    names = ("nextInChain", "binding", "buffer", "offset", "size", "sampler", "textureView")
+    assert [int(ffi.cast("size_t", getattr(entry, name))) for name in names] == list(range(7))
+    assert len(packed) == ffi.sizeof("WGPUBindGroupEntry")
+
+
 def test_the_constants_are_the_headers(header):
     ours = {n: v for n, v in vars(wgpu_functions).items() if isinstance(v, int) and n[0] != "_"}
     assert len(ours) > 10

@@ -34,8 +34,10 @@ _STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsag
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
 _ENTRY_POINT = b"main"
 _PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTALL)
-# wgpu keeps a copy of each upload until it has been submitted and has run.
-_MOST_STAGED_BYTES = 2 << 20
+# wgpu keeps a copy of each upload until it has run. Copies this small come from memory that its
+# allocator uses again, and a GPU fetches one while the host makes the next.
+_PIECE_BYTES = 2 << 20
+_MOST_PIECES_ON_HARDWARE = 8
 # Waking a thread takes some 50 microseconds, which only a shorter wait than this would notice.
 _SPIN_SECONDS = 1e-3
 
@@ -67,7 +69,8 @@ class WebGpuBackend(Backend):
         )
         self._bind_groups = BindGroupCache(self._bind)
         self._readback: Buffer | None = None
-        self._staged_bytes = 0
+        self._staged_bytes = 0  # of uploads not yet submitted
+        self._held_bytes = 0  # of uploads not yet waited for
 
         self._has_timer = wgpu.has_feature(adapter, wgpu.FeatureName_TimestampQuery)
         best = structs.Limits()
@@ -199,12 +202,17 @@ class WebGpuBackend(Backend):
         return Timer(self._gpu, self._queue, self._create_buffer(Timer.NBYTES, Timer.USAGE))
 
     def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None:
-        if self._staged_bytes >= _MOST_STAGED_BYTES:
-            self._enqueue(None)
-            self._wait()
-        self._staged_bytes += nbytes
-        wgpu.write_buffer(self._queue, buffer.handle, offset, address, nbytes)
-        self._raise_any_error(f"upload {nbytes:,} bytes")
+        most_held = _PIECE_BYTES * (1 if self.device.software else _MOST_PIECES_ON_HARDWARE)
+        for start in range(0, nbytes, _PIECE_BYTES):
+            if self._staged_bytes >= _PIECE_BYTES or self._held_bytes >= most_held:
+                self._enqueue(None)
+                if self._held_bytes >= most_held:
+                    self._wait()
+            size = min(_PIECE_BYTES, nbytes - start)
+            self._staged_bytes += size
+            self._held_bytes += size
+            wgpu.write_buffer(self._queue, buffer.handle, offset + start, address + start, size)
+            self._raise_any_error(f"upload {nbytes:,} bytes")
 
     def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
         encoder = self._encode([])
@@ -244,6 +252,7 @@ class WebGpuBackend(Backend):
 
     def _wait(self) -> None:
         """Wait for all that was submitted. Spinning would take a core from a software driver."""
+        self._held_bytes = 0
         until = time.perf_counter() + (0 if self.device.software else _SPIN_SECONDS)
         while time.perf_counter() < until:
             if wgpu.poll(self._gpu, False, None):
