@@ -36,10 +36,12 @@ class Functions:
             return prototype(result, *parameters)(address)
 
         pointer = c_void_p
-        self.use_program = load("glUseProgram", None, c_uint)
-        self.bind_buffers = load("glBindBuffersRange", None, c_uint, c_uint, c_int, *[pointer] * 3)
-        self.barrier = load("glMemoryBarrier", None, c_uint)
-        self.dispatch = load("glDispatchCompute", None, c_uint, c_uint, c_uint, slow=True)
+        # Converting arguments is half the cost of these four calls, which every launch makes. So
+        # they declare none, and take `int` for 32 bits and bytes for a pointer.
+        self.use_program = load("glUseProgram", None)
+        self.bind_buffers = load("glBindBuffersRange", None)
+        self.barrier = load("glMemoryBarrier", None)
+        self.dispatch = load("glDispatchCompute", None, slow=True)
         self.flush = load("glFlush", None)
         self.finish = load("glFinish", None, slow=True)
         self._create_shader = load("glCreateShader", c_uint, c_uint)

@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Sequence
-from ctypes import byref, c_uint32, c_void_p, pointer
+from ctypes import byref, c_size_t, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
+_ONE_OFFSET = c_size_t(1)
 _ENTRY_POINT = b"main"
 _PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTALL)
 # wgpu keeps a copy of each upload until it has run. Copies this small come from memory that its
@@ -233,21 +234,22 @@ class WebGpuBackend(Backend):
             for pipeline, group, offset, columns, rows in steps:
                 if pipeline is not current:
                     set_pipeline(target, current := pipeline)
-                set_group(target, 0, group, 1, offset)
+                set_group(target, 0, group, _ONE_OFFSET, offset)
                 dispatch(target, columns, rows, 1)
             wgpu.end_pass(target)
         return encoder
 
     def _enqueue(self, encoder: c_void_p | None, attempt: str = "run its programs") -> None:
         """Submit the uploads that wgpu has staged, and then any commands."""
-        # A software driver may finish the last submission before it accepts another.
-        submit = wgpu.submit_slowly if self.device.software else wgpu.submit
+        # lavapipe would wait for the last submission inside this one, with no deadline.
+        if self.device.software and not wgpu.poll(self._gpu, False, None):
+            self._block()
         if encoder is None:
-            submit(self._queue, 0, None)
+            wgpu.submit(self._queue, 0, None)
         else:
             commands = wgpu.finish(encoder, None)
             self._raise_any_error(attempt)  # submitting them would abort the process
-            submit(self._queue, 1, byref(commands))
+            wgpu.submit(self._queue, 1, byref(commands))
         self._staged_bytes = 0
 
     def _wait(self) -> None:

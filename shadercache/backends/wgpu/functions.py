@@ -108,13 +108,14 @@ mapped_range = load("BufferGetConstMappedRange", _P, _P, c_size_t, c_size_t)
 unmap_buffer = load("BufferUnmap", None, _P)
 
 begin_pass = load("CommandEncoderBeginComputePass", _owned("ComputePassEncoder"), _P, _P)
-set_pipeline = load("ComputePassEncoderSetPipeline", None, _P, _P)
-set_bind_group = load("ComputePassEncoderSetBindGroup", None, _P, c_uint32, _P, c_size_t, _P)
-dispatch = load("ComputePassEncoderDispatchWorkgroups", None, _P, c_uint32, c_uint32, c_uint32)
+# Converting arguments is half the cost of these calls, which every launch makes. So they declare
+# none, and take ctypes objects, bytes for a pointer, and `int` only for 32 bits.
+set_pipeline = load("ComputePassEncoderSetPipeline", None)
+set_bind_group = load("ComputePassEncoderSetBindGroup", None)
+dispatch = load("ComputePassEncoderDispatchWorkgroups", None)
 end_pass = load("ComputePassEncoderEnd", None, _P)
 copy = load("CommandEncoderCopyBufferToBuffer", None, _P, _P, c_uint64, _P, c_uint64, c_uint64)
 finish = load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
 
 write_buffer = load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)
 submit = load("QueueSubmit", None, _P, c_size_t, _P)
-submit_slowly = load("QueueSubmit", None, _P, c_size_t, _P, slow=True)
