@@ -13,12 +13,12 @@ _STEPS = 600
 _LEAST_BUSY_SHARE = 0.01
 
 
-class HangError(DeviceError):
-    """The device missed its deadline, and a thread is still inside its driver."""
+class DeviceLostError(DeviceError):
+    """The device has failed for good, and a call into its driver might never return."""
 
 
 def timeouts(device: Device, batches: int) -> Iterator[float]:
-    """Yield short times to wait for so many batches, and raise `HangError` at the deadline.
+    """Yield short times to wait for so many batches, and raise `DeviceLostError` at the deadline.
 
     A software driver may need any time for one launch, but it computes in this process. So its
     deadline is renewed for as long as the process keeps a processor busy.
@@ -30,6 +30,6 @@ def timeouts(device: Device, batches: int) -> Iterator[float]:
         for _ in range(_STEPS * batches):
             yield step
         if not device.software or time.process_time() - before < _LEAST_BUSY_SHARE * seconds:
-            raise HangError(
+            raise DeviceLostError(
                 f"{device.name} was lost: it did not answer for {seconds:g} s; load the model again"
             )

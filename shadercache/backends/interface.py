@@ -15,7 +15,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.backends.batches import BATCH_SECONDS, Batcher, in_parts
-from shadercache.backends.deadline import HangError, timeouts
+from shadercache.backends.deadline import DeviceLostError, timeouts
 from shadercache.backends.host_memory import address_of, forget
 from shadercache.backends.parameters import SLOT_BYTES, ParameterRing, Parameters, pack
 from shadercache.device import Device, Identity, Launch, Limits, Shader, Target
@@ -113,7 +113,7 @@ class Backend(ABC):
 
     def release(self, buffer: Buffer) -> None:
         if not (self.is_lost or is_forked()):
-            with suppress(HangError):
+            with suppress(DeviceLostError):
                 self._exclusively(self._release, buffer)
 
     def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
@@ -157,16 +157,15 @@ class Backend(ABC):
     def _call(self, action: Callable[..., T], *arguments: Any) -> T:
         """A device counts as lost if, after a failure, it cannot even return one word."""
         claim_drivers()
-        if not self.is_lost:
-            try:
-                return self._exclusively(action, *arguments)
-            except HangError:
-                raise
-            except DeviceError:
-                if not self._live or self._responds():
-                    raise
+        try:
+            return self._exclusively(action, *arguments)
+        except DeviceLostError:
+            raise
+        except DeviceError as error:
+            if self._live and not self._responds():
                 self.is_lost = True
-        raise DeviceError(f"{self.device.name} was lost; load the model again")
+                raise self._loss() from error
+            raise
 
     def _responds(self) -> bool:
         try:
@@ -179,14 +178,12 @@ class Backend(ABC):
         """The steps of one wait for the device, which is lost if they run out."""
         try:
             yield from timeouts(self.device, batches=1 + len(self._queued))
-        except HangError:
+        except DeviceLostError:
             self.is_lost = True
             raise
 
-    def _require_not_lost(self) -> None:
-        """A call into the driver of a device that has hung might never return."""
-        if self.is_lost:
-            raise HangError(f"{self.device.name} was lost; load the model again")
+    def _loss(self) -> DeviceLostError:
+        return DeviceLostError(f"{self.device.name} was lost; load the model again")
 
     def _build(self, shader: Shader, linked: bytes | None, source: str) -> float:
         if shader in self._programs:
@@ -333,7 +330,10 @@ class Backend(ABC):
 
     @abstractmethod
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
-        """Call `action` with sole use of the device. Calls may nest, and threads take turns."""
+        """Call `action` with sole use of the device. Calls may nest, and threads take turns.
+
+        It raises `_loss()` rather than enter the driver of a lost device.
+        """
 
     @abstractmethod
     def _link(self, shader: Shader, linked: bytes | None, source: str) -> Any: ...

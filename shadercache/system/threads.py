@@ -28,7 +28,7 @@ class DeviceThread:
         timeouts: Iterable[float | None] = (None,),
     ) -> T:
         """Wait for each of `timeouts` in turn, and then raise `TimeoutError`."""
-        if threading.get_ident() == self._thread.ident:
+        if self.is_current():
             return action(*arguments)
         # Ctrl-C while waiting on a future can leave it locked, and this device's thread stuck.
         replies: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
@@ -42,6 +42,9 @@ class DeviceThread:
                 raise error
             return cast(T, result)
         raise TimeoutError
+
+    def is_current(self) -> bool:
+        return threading.get_ident() == self._thread.ident
 
     def stop(self) -> None:
         self._calls.put(None)

@@ -7,13 +7,21 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import onnx.parser
 import pytest
 
+import shadercache as sc
 from shadercache.backends import batches, deadline, open_backend
+from shadercache.backends.wgpu import functions as wgpu
 from shadercache.errors import DeviceError
 from tests.backends.counting import Counter, spy
 from tests.backends.fresh_process import fresh, run_fresh
 from tests.backends.tiny_shaders import ADD, SLOW, add
+
+_FOURTH_POWER = """
+<ir_version: 9, opset_import: ["": 18]>
+power (float[4, 4] x) => (float[4, 4] y) { square = MatMul(x, x) y = MatMul(square, square) }
+"""
 
 
 @pytest.fixture
@@ -104,6 +112,33 @@ def test_a_buffer_released_between_batches_raises(gpu, monkeypatch, one_launch_a
         counter.run()
 
 
+def test_a_finaliser_may_release_a_buffer_on_the_thread_that_waits(monkeypatch):
+    gpu = open_backend("wgpu")
+    gpu.build(ADD)
+    counter, dropped = Counter(gpu, 2), gpu.allocate(16)
+    monkeypatch.setattr(gpu, "device", replace(gpu.device, software=True))
+    spy(monkeypatch, wgpu, "poll_slowly", lambda *_: gpu.release(dropped))
+    assert counter.run() == 2
+    with pytest.raises(DeviceError, match="after its release"):
+        gpu.write(dropped, np.zeros(4, np.float32))
+
+
+@pytest.mark.usefixtures("one_launch_a_batch")
+def test_a_model_that_was_interrupted_gives_the_right_answer_next(backend, monkeypatch):
+    x = np.linspace(-1, 1, 16, dtype=np.float32).reshape(4, 4)
+    model = sc.load(onnx.parser.parse_model(_FOURTH_POWER), backend=backend, workers=0)
+
+    def interrupt_the_second(_, start, *__):
+        if start:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        spy(patch, open_backend(backend), "_run_batch", interrupt_the_second)
+        with pytest.raises(KeyboardInterrupt):
+            model.run(7 * x)
+    np.testing.assert_allclose(model.run(x)["y"], np.linalg.matrix_power(x, 4), atol=1e-5)
+
+
 def _slow_launch(gpu, workgroups):
     gpu.build(SLOW)
     x, y = gpu.allocate(4 * workgroups), gpu.allocate(4 * workgroups)
@@ -133,9 +168,7 @@ def _hang(backend):
     deadline._DEADLINE_SECONDS, deadline._STEPS = 0.2, 2
     with pytest.MonkeyPatch.context() as patch:
         if backend == "wgpu":
-            from shadercache.backends.wgpu import functions
-
-            patch.setattr(functions, "poll_slowly", lambda *_: threading.Event().wait())
+            patch.setattr(wgpu, "poll_slowly", lambda *_: threading.Event().wait())
         else:
             patch.setattr(gpu._gl, "finish", threading.Event().wait)
         with pytest.raises(DeviceError, match=r"was lost: it did not answer for 0\.2 s"):

@@ -88,7 +88,8 @@ class OpenGlBackend(Backend):
         super().__init__(device, identify(device, info["GL_RENDERER"], version), limits)
 
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
-        self._require_not_lost()
+        if self.is_lost:
+            raise self._loss()
         try:
             return self._thread.call(action, *arguments, timeouts=self._timeouts())
         except moderngl.Error as error:

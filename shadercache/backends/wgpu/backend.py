@@ -55,6 +55,7 @@ class WebGpuBackend(Backend):
         # wgpu-native's wait has no timeout, so a thread that can be abandoned makes the call.
         self._waiter = DeviceThread("shadercache-wgpu")
         self._is_waiting = False
+        self._unreleased: list[Buffer] = []
         self._errors: list[str] = []
         self._on_error = structs.OnError(lambda _, __, text: self._note_error(text))
         self._losses: list[str] = []
@@ -101,13 +102,23 @@ class WebGpuBackend(Backend):
             raise DeviceError(f"wgpu cannot open {name}: {problem}")
         return handle
 
+    def release(self, buffer: Buffer) -> None:
+        # The garbage collector can call this on the very thread that the lock's holder waits for.
+        if self._waiter.is_current():
+            self._unreleased.append(buffer)
+        else:
+            super().release(buffer)
+
     def _exclusively(self, action: Callable[..., T], *arguments: Any) -> T:
         return self._lock.call(lambda: self._enter(action, arguments))
 
     def _enter(self, action: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-        self._require_not_lost()
+        if self.is_lost:
+            raise self._loss()
         if self._is_waiting:  # A wait was interrupted, and holds wgpu's locks until it ends.
             self._block()
+        while self._unreleased:
+            self._release(self._unreleased.pop())
         return action(*arguments)
 
     def _link(self, shader: Shader, linked: bytes | None, source: str) -> _Program:
@@ -210,9 +221,11 @@ class WebGpuBackend(Backend):
                 if self._held_bytes >= most_held:
                     self._wait()
             size = min(_PIECE_BYTES, nbytes - start)
-            self._staged_bytes += size
-            self._held_bytes += size
-            wgpu.write_buffer(self._queue, buffer.handle, offset + start, address + start, size)
+            try:
+                wgpu.write_buffer(self._queue, buffer.handle, offset + start, address + start, size)
+            finally:
+                self._staged_bytes += size
+                self._held_bytes += size
             self._raise_any_error(f"upload {nbytes:,} bytes")
 
     def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
@@ -225,15 +238,11 @@ class WebGpuBackend(Backend):
         encoder = wgpu.create_encoder(self._gpu, None)
         if steps:
             target = wgpu.begin_pass(encoder, pass_descriptor)
-            set_pipeline, set_group, dispatch = (
-                wgpu.set_pipeline,
-                wgpu.set_bind_group,
-                wgpu.dispatch,
-            )
+            set_group, dispatch = wgpu.set_bind_group, wgpu.dispatch
             current = None
             for pipeline, group, offset, columns, rows in steps:
                 if pipeline is not current:
-                    set_pipeline(target, current := pipeline)
+                    wgpu.set_pipeline(target, current := pipeline)
                 set_group(target, 0, group, _ONE_OFFSET, offset)
                 dispatch(target, columns, rows, 1)
             wgpu.end_pass(target)
@@ -294,7 +303,8 @@ class WebGpuBackend(Backend):
         """
         self._mappings.clear()
         wgpu.map_buffer(readback.handle, wgpu.MapMode_Read, 0, nbytes, self._on_mapped)
-        wgpu.poll(self._gpu, False, None)
+        if not wgpu.poll(self._gpu, False, None):
+            self._block()
         self._raise_any_error("return its results")
         if self._mappings != [wgpu.MapAsyncStatus_Success]:
             raise DeviceError(f"{self.device.name} failed to return its results")
