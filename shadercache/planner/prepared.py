@@ -8,7 +8,7 @@ import numpy as np
 from shadercache.device import Shader, Target
 from shadercache.graph import Array, Graph
 from shadercache.planner.steps import Step, choose_steps
-from shadercache.programs import Program, shader_of
+from shadercache.programs import Program, shaders_of
 from shadercache.programs.kernels.movement import COPY
 
 
@@ -22,7 +22,7 @@ class PreparedGraph:
 
     def shaders(self, target: Target) -> tuple[Shader, ...]:
         programs = sorted(self.programs, key=lambda program: program.name)
-        return tuple(shader_of(program, target) for program in programs)
+        return shaders_of(programs, target)
 
     def weights(self) -> Iterator[tuple[str, Array]]:
         """Yield the constants that the device reads, each in the layout that its kernel wants."""

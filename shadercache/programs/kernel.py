@@ -1,7 +1,7 @@
 """A kernel's declaration, and the programs that it stands for."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
@@ -62,7 +62,8 @@ class Kernel:
     """The element type of each array. A launch binds those written, then those read."""
     scalars: Mapping[str, FieldType]
     varies: Mapping[str, Sequence[Constant]] = field(default_factory=dict)
-    software: Tuning = field(default_factory=Tuning)
+    software: Tuning | None = field(default_factory=Tuning)
+    """None for a kernel that only hardware needs."""
     hardware: Tuning = field(default_factory=Tuning)
     constants: Mapping[str, Constant] = field(default_factory=dict)
     preface: str = ""
@@ -84,8 +85,13 @@ class Kernel:
     def __iter__(self) -> Iterator["Program"]:
         return iter(self._programs.values())
 
+    def serves(self, target: Target) -> bool:
+        return target.kernel_class == "hardware" or self.software is not None
+
     def tuning(self, target: Target) -> Tuning:
-        return self.software if target.kernel_class == "software" else self.hardware
+        tuning = self.software if target.kernel_class == "software" else self.hardware
+        assert tuning, f"the {target.kernel_class} class has no {self.name}"
+        return tuning
 
     def lanes(self, target: Target) -> int:
         return self.tuning(target).lanes
@@ -101,6 +107,11 @@ class Program:
     @property
     def name(self) -> str:
         return "_".join(map(str, (self.kernel.name, *self.choice)))
+
+
+def shaders_of(programs: Iterable[Program], target: Target) -> tuple[Shader, ...]:
+    """Return the shaders of those programs that a plan for `target` can launch."""
+    return tuple(shader_of(each, target) for each in programs if each.kernel.serves(target))
 
 
 @cache

@@ -26,10 +26,14 @@ def shared_bytes(wgsl):
     for name, value in re.findall(r"^const (\w+): i32 = (.+);", wgsl, re.MULTILINE):
         constants[name] = int(eval(value, constants))
     aliases = dict(re.findall(r"^alias (\w+) = (.+);", wgsl, re.MULTILINE))
-    arrays = re.findall(r"^var<workgroup> \w+: array<(.+), (\w+)>;", wgsl, re.MULTILINE)
-    assert len(arrays) == wgsl.count("var<workgroup>")
-    sizes = {"vec4<f32>": 16, "mat4x4<f32>": 64}
-    return sum(sizes[aliases.get(element, element)] * constants[count] for element, count in arrays)
+    sizes = {"i32": 4, "f32": 4, "atomic<i32>": 4, "vec4<f32>": 16, "mat4x4<f32>": 64}
+
+    def size_of(type):
+        if array := re.fullmatch(r"array<(.+), (\w+)>", type):
+            return size_of(array[1]) * eval(array[2], constants)
+        return sizes[aliases.get(type, type)]
+
+    return sum(map(size_of, re.findall(r"^var<workgroup> \w+: (.+);", wgsl, re.MULTILINE)))
 
 
 def test_every_program_stays_inside_the_default_limits_of_webgpu(device_class):
@@ -52,7 +56,7 @@ def test_only_the_hardware_class_shares_memory(backend, device_class):
         model_of(op.ReduceSum(op.Softmax(op.MatMul(x, x)))), backend=backend, workers=0
     ) as model:
         sharing = {each.name for each in model.programs if "Barrier" in each.source}
-    cooperative = {"matrix", "matrix_few_rows", "reduce", "softmax"}
+    cooperative = {"matrix", "matrix_few_rows", "matrix_small_tiles", "reduce", "softmax"}
     assert sharing == (cooperative if device_class == "hardware" else set())
 
 

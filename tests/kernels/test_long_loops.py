@@ -6,6 +6,7 @@ Sums are of small integers, which float32 adds exactly, so that one lost term sh
 import numpy as np
 import pytest
 
+from shadercache.planner.launches.tiling import forced_tiling
 from tests.operators.building import Input, op
 from tests.operators.comparing import assert_matches
 
@@ -40,10 +41,11 @@ def test_a_dot_product_is_not_limited_by_the_padding_of_its_one_column(backend):
     assert_matches(backend, op.MatMul(Input(signs(1, length)), Input(signs(length))))
 
 
-def test_the_large_tile_covers_more_terms_than_one_loop_may(backend, monkeypatch):
-    # A product that earned the large tile on a GPU would take a software driver minutes.
-    monkeypatch.setattr("shadercache.planner.launches.matrix._FEW_RESULTS", 0)
-    assert_matches(backend, op.Conv(Input(signs(1, 8, 40_020)), signs(3, 8, 40_001)))
+@pytest.mark.parametrize("tile", ["64", "16"])
+def test_a_tile_covers_more_terms_than_one_loop_may(backend, tile):
+    # A product that earned a whole sum in one tile on a GPU would take a software driver minutes.
+    with forced_tiling(tile):
+        assert_matches(backend, op.Conv(Input(signs(1, 8, 40_020)), signs(3, 8, 40_001)))
 
 
 def test_a_tall_window_of_one_quad_covers_every_tap(backend):

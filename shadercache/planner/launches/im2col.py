@@ -26,7 +26,10 @@ def im2col(
         flat_x = _merged(x, batch)
         return (flat_y, flat_x, flat_weights) if flat_x else None
     sparse = math.prod(spans) > math.prod(size) * taps
-    if sparse or flat_y.shape[-2] > _MOST_COPIED_ROWS or weights.size < _FEWEST_WEIGHTS:
+    # On a hardware GPU, the launches that copy would cost more than the small tile's window.
+    if sparse or x.tape.target.kernel_class == "hardware":
+        return None
+    if flat_y.shape[-2] > _MOST_COPIED_ROWS or weights.size < _FEWEST_WEIGHTS:
         return None
 
     # Its zeros serve both the padding and the channels that fill the last quad.

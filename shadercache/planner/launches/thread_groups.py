@@ -11,7 +11,7 @@ from shadercache.uniforms.strides import Axis, ceil_div, collapse, walk
 _FEWEST_STEPS = 4
 
 
-def _power_of_two(at_least: int) -> int:
+def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
@@ -19,8 +19,8 @@ def thread_group_size(tape: Tape, program: Program, steps: int, side_by_side: in
     """How many threads share a task, leaving a workgroup room for `side_by_side` tasks."""
     if tape.target.kernel_class == "software":
         return 1
-    most = program.kernel.lanes(tape.target) // _power_of_two(side_by_side)
-    return min(most, _power_of_two(ceil_div(steps, _FEWEST_STEPS)))
+    most = program.kernel.lanes(tape.target) // power_of_two(side_by_side)
+    return min(most, power_of_two(ceil_div(steps, _FEWEST_STEPS)))
 
 
 def launch_thread_groups(

@@ -1,7 +1,7 @@
 """Every kernel and its variants. This list is the catalogue: no model needs another program."""
 
 from shadercache.device import Shader, Target
-from shadercache.programs.kernel import Kernel, shader_of
+from shadercache.programs.kernel import Kernel, shaders_of
 from shadercache.programs.kernels import elementwise, lines, movement, reductions, windows
 
 KERNELS = tuple(
@@ -13,4 +13,4 @@ KERNELS = tuple(
 
 
 def catalogue(target: Target) -> tuple[Shader, ...]:
-    return tuple(shader_of(program, target) for kernel in KERNELS for program in kernel)
+    return shaders_of((program for kernel in KERNELS for program in kernel), target)

@@ -48,22 +48,6 @@ fn row_at(geometry: Geometry, tile: Tile, place: vec4<i32>) -> Row {
     );
 }
 
-fn four_rows(geometry: Geometry, tile: Tile, first: vec4<i32>) -> array<Row, 4> {
-    let second: vec4<i32> = advance(first, NEXT, geometry.output_size);
-    let third: vec4<i32> = advance(second, NEXT, geometry.output_size);
-    let fourth: vec4<i32> = advance(third, NEXT, geometry.output_size);
-    return array<Row, 4>(
-        row_at(geometry, tile, first),
-        row_at(geometry, tile, second),
-        row_at(geometry, tile, third),
-        row_at(geometry, tile, fourth),
-    );
-}
-
-fn targets_of(rows: array<Row, 4>) -> vec4<i32> {
-    return vec4<i32>(rows[0].y_at, rows[1].y_at, rows[2].y_at, rows[3].y_at);
-}
-
 fn source_of(geometry: Geometry, row: Row, tap: vec3<i32>) -> Source {
     let shift: vec4<i32> = vec4<i32>(tap * geometry.dilation.xyz, 0);
     return Source(

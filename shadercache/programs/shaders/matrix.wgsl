@@ -2,7 +2,7 @@
 // channels each. A block is four rows by four columns, with a row in each vector.
 const NO_BLOCK: mat4x4<f32> = mat4x4<f32>(ZERO, ZERO, ZERO, ZERO);
 
-// A workgroup's share of one product: TILE_ROWS by TILE_COLUMNS.
+// The share of one product that a workgroup computes, or a thread group.
 struct Tile {
     // Where the product starts in y, x, the weights and the bias.
     origin: vec4<i32>,
@@ -10,13 +10,13 @@ struct Tile {
     first_quad: i32,
 }
 
-fn tile_of(group: i32) -> Tile {
+fn tile_of(group: i32, rows: i32, columns: i32) -> Tile {
     let band: i32 = divide(group, params.tiles_across);
     let product: i32 = divide(band, params.tiles_down);
     return Tile(
         walk(product).at,
-        (band - product * params.tiles_down) * TILE_ROWS,
-        (group - band * params.tiles_across) * (TILE_COLUMNS / 4),
+        (band - product * params.tiles_down) * rows,
+        (group - band * params.tiles_across) * (columns >> 2u),
     );
 }
 

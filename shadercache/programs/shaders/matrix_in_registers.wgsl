@@ -5,9 +5,25 @@
 // No index of a panel has other bits. Saying so halves llvmpipe's bounds check on each weight.
 const PANEL_BITS: vec4<i32> = vec4<i32>(0x7fffffc);
 
+fn four_rows(geometry: Geometry, tile: Tile, first: vec4<i32>) -> array<Row, 4> {
+    let second: vec4<i32> = advance(first, NEXT, geometry.output_size);
+    let third: vec4<i32> = advance(second, NEXT, geometry.output_size);
+    let fourth: vec4<i32> = advance(third, NEXT, geometry.output_size);
+    return array<Row, 4>(
+        row_at(geometry, tile, first),
+        row_at(geometry, tile, second),
+        row_at(geometry, tile, third),
+        row_at(geometry, tile, fourth),
+    );
+}
+
+fn targets_of(rows: array<Row, 4>) -> vec4<i32> {
+    return vec4<i32>(rows[0].y_at, rows[1].y_at, rows[2].y_at, rows[3].y_at);
+}
+
 fn run(group: i32, lane: i32) {
     let geometry: Geometry = read_geometry();
-    let tile: Tile = tile_of(group);
+    let tile: Tile = tile_of(group, TILE_ROWS, TILE_COLUMNS);
     let first_row: i32 = tile.first_row + 4 * lane;
     let first: vec4<i32> = place_of(first_row, geometry.output_size);
     let rows: array<Row, 4> = four_rows(geometry, tile, first);

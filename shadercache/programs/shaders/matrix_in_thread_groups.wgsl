@@ -1,51 +1,31 @@
-// The matrix core of hardware GPUs for a few rows. A thread keeps two blocks, one above the other,
-// and a thread group shares the terms of each sum and adds up at the end.
-const QUADS: i32 = TILE_COLUMNS / 4;
-const GROUP_SIZE: i32 = LANES / QUADS;
-
-fn load_block(geometry: Geometry, rows: array<Row, 4>, term: vec4<i32>) -> mat4x4<f32> {
-    return mat4x4<f32>(
-        load(geometry, rows[0], term),
-        load(geometry, rows[1], term),
-        load(geometry, rows[2], term),
-        load(geometry, rows[3], term),
-    );
-}
-
+// The matrix core of hardware GPUs for a few rows, where the time goes to reading the weights. It
+// reads each once, straight into registers. A thread group shares the terms of a quad of columns,
+// and neighbouring lanes take neighbouring quads.
 fn run(group: i32, lane: i32) {
-    let geometry: Geometry = read_geometry();
-    let tile: Tile = tile_of(group);
-    var count: i32 = min(params.rows - tile.first_row, TILE_ROWS);
-    let first: vec4<i32> = place_of(tile.first_row, geometry.output_size);
-    let fifth: vec4<i32> = place_of(tile.first_row + 4, geometry.output_size);
-    let upper_rows: array<Row, 4> = four_rows(geometry, tile, first);
-    let lower_rows: array<Row, 4> = four_rows(geometry, tile, fifth);
-    let quad: i32 = tile.first_quad + lane % QUADS;
-    let thread: i32 = lane / QUADS;
-    let channels: vec4<i32> = column_at(tile, quad) + LANE * geometry.weight_strides.w;
-    let terms: vec4<i32> = geometry.terms;
-    let step: vec4<i32> = place_of(GROUP_SIZE, terms);
+    let part: Part = part_of(group);
+    let size: i32 = params.group_size;
+    let spacing: i32 = divide_by_power(LANES, size);
+    let index: ThreadIndex = thread_index(part.group, lane, size, spacing);
+    let tile: Tile = tile_of(index.task, TILE_ROWS, TILE_COLUMNS);
+    // A lane past the last task has no terms, but stays for the barriers.
+    let busy: bool = index.task < params.tasks;
+    let first: i32 = part.first_term + index.thread;
+    let end: i32 = min(part.first_term + params.part_terms, (params.depth + 3) >> 2u);
 
-    var upper: mat4x4<f32> = NO_BLOCK;
-    var lower: mat4x4<f32> = NO_BLOCK;
-    var term: vec4<i32> = place_of(thread, terms);
-    while term.w < terms.w {
-        let w: mat4x4<f32> = weight_block(channels + term_offset(geometry, term));
-        upper = add_product(upper, w, load_block(geometry, upper_rows, term));
-        if count > 4 {
-            lower = add_product(lower, w, load_block(geometry, lower_rows, term));
-        }
-        term = advance(term, step, terms);
+    var sums: Blocks = Blocks(NO_BLOCK, NO_BLOCK);
+    if busy && first < end {
+        sums = sum_rows(tile, tile.first_quad, first, end, size, params.adds_parts != 0);
     }
-
-    var targets: vec4<i32> = targets_of(upper_rows);
-    while count > 0 {
-        let sums: mat4x4<f32> = merge_thread_group(upper, lane, GROUP_SIZE, QUADS);
-        if thread == 0 && quad < params.quads {
-            store_block(read_epilogue(), tile, targets, count, quad, sums);
+    for (var each: i32 = 0; each < min(params.rows, TILE_ROWS); each++) {
+        let sum: vec4<f32> = merge_thread_group(sums.upper[0], lane, size, spacing);
+        let row: i32 = tile.first_row + each;
+        if busy && index.thread == 0 && row < params.rows {
+            let at: i32 = tile.origin.x + part.y_at + row * params.y_strides.w;
+            store_sum(tile, at, tile.first_quad, sum);
         }
-        upper = lower;
-        targets = targets_of(lower_rows);
-        count -= 4;
+        sums = Blocks(
+            mat4x4<f32>(sums.upper[1], sums.upper[2], sums.upper[3], sums.lower[0]),
+            mat4x4<f32>(sums.lower[1], sums.lower[2], sums.lower[3], sums.lower[3]),
+        );
     }
 }

@@ -9,9 +9,9 @@ struct ThreadIndex {
 }
 
 fn thread_index(group: i32, lane: i32, size: i32, spacing: i32) -> ThreadIndex {
-    let rank: i32 = lane / spacing;
-    let task: i32 = group * (LANES / size) + rank / size * spacing + lane % spacing;
-    return ThreadIndex(task, rank % size, size);
+    let rank: i32 = divide_by_power(lane, spacing);
+    let first: i32 = group * divide_by_power(LANES, size) + divide_by_power(rank, size) * spacing;
+    return ThreadIndex(first + (lane & (spacing - 1)), rank & (size - 1), size);
 }
 
 // Every lane must call this. Partners merge in the same order, so all threads get the same bits.
