@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from shadercache.device import Target
 from shadercache.errors import UnsupportedModelError
 from shadercache.graph import Graph, ModelSource, read_model
 from shadercache.graph.model import Origin
 from shadercache.graph.origins import origins_of
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.steps import Problem, Step, attempt_steps, tally
+from shadercache.programs import Program
 from shadercache.programs.kernels.movement import COPY
 
 Role = Literal["unsupported", "unknown", "device", "host", "folded", "unused"]
@@ -37,7 +39,10 @@ class NodeExplanation:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`programs` is all that loading makes ready. A model that cannot load has none."""
+    """`programs` is all that loading makes ready. A model that cannot load has none.
+
+    Before a device is known, it leaves out the variants that only a hardware GPU needs.
+    """
 
     nodes: tuple[NodeExplanation, ...]
     programs: tuple[str, ...]
@@ -62,16 +67,22 @@ def explain_model(model: ModelSource) -> Explanation:
     except UnsupportedModelError as error:
         return Explanation((), (), (str(error),))
     steps, _, problems = attempt_steps(graph)
-    return Explanation(_nodes(graph, steps, problems), (), tuple(tally(problems) or [refusal]))
+    return Explanation(
+        _nodes(graph, steps, problems, None), (), tuple(tally(problems) or [refusal])
+    )
 
 
-def explain_prepared(prepared: PreparedGraph) -> Explanation:
-    programs = tuple(sorted(program.name for program in prepared.programs))
-    return Explanation(_nodes(prepared.graph, prepared.steps, ()), programs, ())
+def explain_prepared(prepared: PreparedGraph, target: Target | None = None) -> Explanation:
+    nodes = _nodes(prepared.graph, prepared.steps, (), target)
+    return Explanation(nodes, _names(prepared.programs, target), ())
+
+
+def _names(programs: Iterable[Program], target: Target | None) -> tuple[str, ...]:
+    return tuple(sorted(program.name for program in programs if program.kernel.serves(target)))
 
 
 def _nodes(
-    graph: Graph, steps: Iterable[Step], problems: Iterable[Problem]
+    graph: Graph, steps: Iterable[Step], problems: Iterable[Problem], target: Target | None
 ) -> tuple[NodeExplanation, ...]:
     step_of = {step.node.outputs: step for step in steps}
     reasons = {_leader(origins_of(node)): what for node, what in problems if node}
@@ -85,7 +96,7 @@ def _nodes(
             if not origin.folded and origin != (leader := _leader(origins)) and leader:
                 leaders[origin] = leader.name
     return (
-        *(_node(x, own, leaders.get(x), reasons.get(x)) for x, own in parts.items()),
+        *(_node(x, own, leaders.get(x), reasons.get(x), target) for x, own in parts.items()),
         *(
             NodeExplanation(x.name, x.op, "folded" if x.folded else "unused")
             for x in dict.fromkeys(graph.dropped)
@@ -99,7 +110,11 @@ def _leader(origins: Iterable[Origin]) -> Origin | None:
 
 
 def _node(
-    origin: Origin, steps: Sequence[Step | None], fused_into: str | None, reason: str | None
+    origin: Origin,
+    steps: Sequence[Step | None],
+    fused_into: str | None,
+    reason: str | None,
+    target: Target | None,
 ) -> NodeExplanation:
     name, op = origin.name, origin.op
     if origin.folded:
@@ -110,4 +125,4 @@ def _node(
     if not on_device:
         return NodeExplanation(name, op, "host")
     programs = {program for step in on_device for program in step.programs} or COPY
-    return NodeExplanation(name, op, "device", tuple(sorted(x.name for x in programs)), fused_into)
+    return NodeExplanation(name, op, "device", _names(programs, target), fused_into)

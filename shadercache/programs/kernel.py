@@ -85,8 +85,9 @@ class Kernel:
     def __iter__(self) -> Iterator["Program"]:
         return iter(self._programs.values())
 
-    def serves(self, target: Target) -> bool:
-        return target.kernel_class == "hardware" or self.software is not None
+    def serves(self, target: Target | None) -> bool:
+        """Whether plans for `target` may launch it; with none, whether those for any device may."""
+        return self.software is not None or bool(target and target.kernel_class == "hardware")
 
     def tuning(self, target: Target) -> Tuning:
         tuning = self.software if target.kernel_class == "software" else self.hardware
