@@ -73,6 +73,9 @@ def refusal(case, **options):
 def _assert_close(actual, expected, what):
     if expected.dtype.kind == "f":
         rtol, atol = (1e-2, 1e-3) if expected.dtype == np.float16 else (1e-3, 1e-5)
+        # The allowance shrinks with a small output, as far as a logarithm near 1 is resolved.
+        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        atol = np.clip(rtol * scale, 1e-6, atol)
         np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=what, strict=True)
     else:
         np.testing.assert_array_equal(actual, expected, what, strict=True)
