@@ -1,12 +1,10 @@
 """An ONNX model on ONNX Runtime's CPU provider."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Set
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +12,9 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError, UnsupportedModelError
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.model import DType, Metadata
+from shadercache.runtime.cpu.engine import CpuEngine
 from shadercache.runtime.cpu.real_onnxruntime import real_onnxruntime
-from shadercache.runtime.engine import Engine
-from shadercache.runtime.profiling.cpu import cpu_profile, time_second_run
 from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
-
-if TYPE_CHECKING:
-    from shadercache.planner.explaining import Explanation
 
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
@@ -31,7 +25,7 @@ _NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
 }
 
 
-class OnnxRuntimeEngine(Engine):
+class OnnxRuntimeEngine(CpuEngine):
     def __init__(self, source: Path | bytes, name: str, profile_into: Path | None = None) -> None:
         super().__init__()
         runtime = real_onnxruntime()
@@ -62,17 +56,12 @@ class OnnxRuntimeEngine(Engine):
         self.fixed_inputs = tuple(x.name for x in self._session.get_overridable_initializers())
         self.metadata = _metadata(self._session.get_modelmeta())
 
-    def explain(self) -> Explanation:
-        from shadercache.planner.explaining import explain_model
-
-        return explain_model(self.source)
-
     def _profile(self, arrays: Mapping[str, Array]) -> Profile:
         """Profile a second session, because ONNX Runtime times only one that was opened to be."""
         with TemporaryDirectory(prefix="shadercache-") as folder:
             timed = OnnxRuntimeEngine(self.source, self.name, profile_into=Path(folder))
             try:
-                outputs, run = time_second_run(lambda: timed._compute(arrays, frozenset()))
+                outputs, run = timed._time_second_run(arrays)
             finally:
                 log = Path(timed._session.end_profiling())
                 timed.close()
@@ -84,7 +73,7 @@ class OnnxRuntimeEngine(Engine):
             Span("kernel", x["args"]["op_name"], start + 1e-6 * x["ts"], 1e-6 * x["dur"])
             for x in events
         ]
-        return cpu_profile(self, outputs, [_kernel(x, self.device) for x in events], run, spans)
+        return self._as_profile(outputs, run, [_kernel(x, self.device) for x in events], spans)
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         try:

@@ -1,10 +1,8 @@
 """A TFLite model on LiteRT, which hands what it can to XNNPACK."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,19 +10,15 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.tflite.names import distinct_names
-from shadercache.runtime.engine import Engine
-from shadercache.runtime.profiling.cpu import cpu_profile, time_second_run
+from shadercache.runtime.cpu.engine import CpuEngine
 from shadercache.runtime.profiling.records import KernelProfile, Profile
 from shadercache.system.extras import import_extra
 from shadercache.system.resources import usable_cores
 
-if TYPE_CHECKING:
-    from shadercache.planner.explaining import Explanation
-
 _DELEGATE = "DELEGATE"
 
 
-class LiteRtEngine(Engine):
+class LiteRtEngine(CpuEngine):
     def __init__(self, source: Path | bytes, name: str) -> None:
         super().__init__()
         version = import_extra("ai_edge_litert", "cpu").__version__
@@ -46,14 +40,9 @@ class LiteRtEngine(Engine):
         self.inputs, self.outputs = tuple(self._taken.values()), tuple(self._given.values())
         self._shapes = [tuple(each["shape"]) for each in taken]
 
-    def explain(self) -> Explanation:
-        from shadercache.planner.explaining import explain_model
-
-        return explain_model(self.source)
-
     def _profile(self, arrays: Mapping[str, Array]) -> Profile:
-        outputs, run = time_second_run(lambda: self._compute(arrays, frozenset()))
-        return cpu_profile(self, outputs, _kernels(self._interpreter, self.device), run)
+        outputs, run = self._time_second_run(arrays)
+        return self._as_profile(outputs, run, _kernels(self._interpreter, self.device))
 
     def _compute(self, arrays: Mapping[str, Array], staying: Set[str]) -> Mapping[str, Array]:
         interpreter = self._interpreter
