@@ -116,7 +116,7 @@ def test_a_finaliser_may_release_a_buffer_on_the_thread_that_waits(monkeypatch):
     gpu = open_backend("wgpu")
     gpu.build(ADD)
     counter, dropped = Counter(gpu, 2), gpu.allocate(16)
-    monkeypatch.setattr(gpu, "device", replace(gpu.device, software=True))
+    monkeypatch.setattr(gpu, "_wait", gpu._block)
     spy(monkeypatch, wgpu, "poll_slowly", lambda *_: gpu.release(dropped))
     assert counter.run() == 2
     with pytest.raises(DeviceError, match="after its release"):
@@ -168,6 +168,7 @@ def _hang(backend):
     deadline._DEADLINE_SECONDS, deadline._STEPS = 0.2, 2
     with pytest.MonkeyPatch.context() as patch:
         if backend == "wgpu":
+            patch.setattr(wgpu, "poll", lambda *_: False)
             patch.setattr(wgpu, "poll_slowly", lambda *_: threading.Event().wait())
         else:
             patch.setattr(gpu._gl, "finish", threading.Event().wait)

@@ -1,5 +1,6 @@
 """The wgpu backend: Vulkan, Metal or Direct3D 12."""
 
+import os
 import re
 import sys
 import time
@@ -39,8 +40,10 @@ _PREAMBLE = re.compile(r"\A.*?Shader (?:'' parsing|validation) error: ", re.DOTA
 # allocator uses again, and a GPU fetches one while the host makes the next.
 _PIECE_BYTES = 2 << 20
 _MOST_PIECES_ON_HARDWARE = 8
-# Waking a thread takes some 50 microseconds, which only a shorter wait than this would notice.
-_SPIN_SECONDS = 1e-3
+# Waking a thread takes some 50 microseconds, so a wait begins by polling. A software driver needs
+# the core, so there each turn offers it up, and Windows, which has no such call, does not poll.
+_HARDWARE_POLL_SECONDS = 1e-3
+_SOFTWARE_POLL_SECONDS = 0 if sys.platform == "win32" else 0.25e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,7 +255,7 @@ class WebGpuBackend(Backend):
         """Submit the uploads that wgpu has staged, and then any commands."""
         # lavapipe would wait for the last submission inside this one, with no deadline.
         if self.device.software and not wgpu.poll(self._gpu, False, None):
-            self._block()
+            self._wait()
         if encoder is None:
             wgpu.submit(self._queue, 0, None)
         else:
@@ -262,12 +265,15 @@ class WebGpuBackend(Backend):
         self._staged_bytes = 0
 
     def _wait(self) -> None:
-        """Wait for all that was submitted. Spinning would take a core from a software driver."""
-        self._held_bytes = 0
-        until = time.perf_counter() + (0 if self.device.software else _SPIN_SECONDS)
+        """Wait for all that was submitted."""
+        self._held_bytes, software = 0, self.device.software
+        seconds = _SOFTWARE_POLL_SECONDS if software else _HARDWARE_POLL_SECONDS
+        until = time.perf_counter() + seconds
         while time.perf_counter() < until:
             if wgpu.poll(self._gpu, False, None):
                 return
+            if software:
+                os.sched_yield()
         self._block()
 
     def _block(self) -> None:
