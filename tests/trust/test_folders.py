@@ -48,7 +48,7 @@ def test_with_no_temporary_folder_a_start_is_still_warm(filled, small):
 
 
 def test_with_no_room_for_the_drivers_files_the_model_still_runs(filled, small):
-    nowhere = "from shadercache import scratch; scratch._parents = list"
+    nowhere = "from shadercache.system import scratch; scratch._parents = list"
     assert start(small, workers=1, before=nowhere).compiled == 2
     assert start(small).is_warm
 
