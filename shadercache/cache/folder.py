@@ -23,6 +23,7 @@ DATABASE_FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-j
 PREPARED = "prepared"
 _STORE = "store-v1"
 _PRIVATE, _READABLE = 0o700, 0o755
+_SHARING_VIOLATION = 32  # Windows does not delete a file that is open
 
 _log = logging.getLogger("shadercache")
 
@@ -146,6 +147,8 @@ def is_open_to_all(folder: Path) -> bool:
 
 
 def unusable(store: Path, error: Exception) -> CacheError:
+    if getattr(error, "winerror", None) == _SHARING_VIOLATION:
+        return CacheError(f"another program is using {store.parent}; close it and try again")
     cause = getattr(error, "strerror", None) or str(error) or "it is locked or read-only"
     return CacheError(
         f"cannot use the cache in {store.parent}: {cause}; "

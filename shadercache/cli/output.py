@@ -1,11 +1,14 @@
 """Writing to the terminal. Names come from model files, so no text is taken for markup."""
 
+import errno
 import json
 import os
 import sys
 from typing import TextIO
 
 from shadercache.errors import ShaderCacheError
+
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 def print_lines(*lines: str) -> None:
@@ -29,7 +32,7 @@ def literal(text: str) -> str:
 def _write_result(text: str) -> None:
     error = _write(sys.stdout, text)
     # A reader that has seen enough, such as `head`, must not change the exit status.
-    if error and not isinstance(error, BrokenPipeError):
+    if error and error.errno not in _CLOSED_PIPE:
         raise ShaderCacheError(f"cannot write the result: {error.strerror}")
 
 
