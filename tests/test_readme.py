@@ -1,4 +1,4 @@
-"""Every code block of the README runs, in order, beside a model called `model.onnx`."""
+"""The README's code runs, beside a model called `model.onnx`, and the manual's links resolve."""
 
 import os
 import re
@@ -39,10 +39,25 @@ def test_the_readmes_code_runs(tmp_path, monkeypatch):
     assert [mask.shape for mask in names["outputs"].values()] == [(1, 1, 64, 64)]
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    """Those that GitHub makes of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_a_heading(page):
+    def resolves(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page))
+    assert [link for link in links if not resolves(link)] == []
 
 
 def test_the_readme_links_every_page():
