@@ -8,6 +8,7 @@ from shadercache.errors import DeviceError
 
 BackendChoice = Literal["auto", "wgpu", "moderngl"]
 KernelClass = Literal["software", "hardware"]
+Feature = Literal["subgroups"]
 BufferT = TypeVar("BufferT")
 
 
@@ -44,14 +45,16 @@ class Limits:
 
 @dataclass(frozen=True)
 class Target:
-    """What programs are chosen and planned for: a class of kernels, and a device's limits."""
+    """What programs are chosen and planned for: a class of kernels, limits and features."""
 
     kernel_class: KernelClass
     limits: Limits
+    features: frozenset[Feature] = frozenset()
+    """What the open device has beyond core WebGPU."""
 
     @classmethod
-    def of(cls, device: Device, limits: Limits) -> Self:
-        return cls(kernel_class_of(device), limits)
+    def of(cls, device: Device, limits: Limits, features: frozenset[Feature] = frozenset()) -> Self:
+        return cls(kernel_class_of(device), limits, features)
 
 
 def kernel_class_of(device: Device) -> KernelClass:

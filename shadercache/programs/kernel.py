@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
-from shadercache.device import Shader, Target
+from shadercache.device import Feature, Shader, Target
 from shadercache.uniforms import I32, FieldType, Parameters
 
 Constant = bool | int | float | str
@@ -45,6 +45,9 @@ class Tuning:
     core: Sequence[str] = ()
     """Files that follow the kernel's body, and call it as their hooks."""
     constants: Mapping[str, int] = field(default_factory=dict)
+    requires: frozenset[Feature] = frozenset()
+    entry: str = "entry"
+    """The file with the entry point."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,8 @@ class Kernel:
     software: Tuning | None = field(default_factory=Tuning)
     """None for a kernel that only hardware needs."""
     hardware: Tuning = field(default_factory=Tuning)
+    preferred: Tuning | None = None
+    """Takes the place of `hardware` on a target that has the features which it requires."""
     constants: Mapping[str, Constant] = field(default_factory=dict)
     preface: str = ""
     """A user's own text. It opens the shader, so that a driver cites its lines by their numbers."""
@@ -90,9 +95,12 @@ class Kernel:
         return self.software is not None or bool(target and target.kernel_class == "hardware")
 
     def tuning(self, target: Target) -> Tuning:
-        tuning = self.software if target.kernel_class == "software" else self.hardware
-        assert tuning, f"the {target.kernel_class} class has no {self.name}"
-        return tuning
+        if target.kernel_class == "software":
+            assert self.software, f"the software class has no {self.name}"
+            return self.software
+        if self.preferred and self.preferred.requires <= target.features:
+            return self.preferred
+        return self.hardware
 
     def lanes(self, target: Target) -> int:
         return self.tuning(target).lanes
@@ -126,7 +134,7 @@ def shader_of(program: Program, target: Target) -> Shader:
     for part in parts:
         constants |= opcodes(part)
     arrays = {**kernel.writes, **kernel.reads}
-    entry = shader_text("entry").replace("LANES", str(tuning.lanes))
+    entry = shader_text(tuning.entry).replace("LANES", str(tuning.lanes))
     wgsl = [
         *([kernel.preface] if kernel.preface else []),
         f"// {program.name}",

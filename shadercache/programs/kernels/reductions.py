@@ -3,16 +3,13 @@
 from typing import Any
 
 from shadercache.programs.kernel import Kernel, Tuning
-from shadercache.programs.kernels.parts import FLOATS, ONE_VECTOR
+from shadercache.programs.kernels.parts import FLOATS, ONE_VECTOR, in_thread_groups
 from shadercache.uniforms import F32, I32
 from shadercache.uniforms.strides import WALK
 
 
 def _tunings(core: str) -> dict[str, Any]:
-    return {
-        "software": Tuning(ONE_VECTOR, ["single_thread", core]),
-        "hardware": Tuning(256, ["thread_group", core]),
-    }
+    return {"software": Tuning(ONE_VECTOR, ["single_thread", core]), **in_thread_groups(core)}
 
 
 REDUCE = Kernel(

@@ -1,9 +1,10 @@
 """Kernels that move a window: convolution, matrix products and pooling."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from shadercache.programs.kernel import Kernel, Tuning
-from shadercache.programs.kernels.parts import ACTIVATION, FLOATS, ONE_VECTOR
+from shadercache.programs.kernels.parts import ACTIVATION, FLOATS, ONE_VECTOR, in_thread_groups
 from shadercache.uniforms import F32, I32, IVEC4, FieldType
 from shadercache.uniforms.strides import WALK
 
@@ -24,21 +25,20 @@ _WINDOW = {
 _WINDOW_READS = {"x": FLOATS, "weights": FLOATS, "bias": FLOATS, "residual": FLOATS}
 _PRODUCT = ("rows", "depth", "quads", "panel_stride", "tiles_across", "tiles_down")
 _PARTS = dict.fromkeys(("parts", "part_terms", "part_stride"), I32)
-_STAGING = ("taps", "convolving", "parts", "staging")
+_CONVOLVING = ("taps", "convolving")
 
 
 def _matrix(
-    name: str, scalars: Mapping[str, FieldType], software: Tuning | None, hardware: Tuning
+    name: str, calls: Sequence[str], scalars: Mapping[str, FieldType], **tunings: Any
 ) -> Kernel:
     return Kernel(
         name,
-        body=["divide", "walk", "floats", "activation", "epilogue", "matrix"],
+        body=["divide", "walk", "floats", "activation", "epilogue", "matrix", *calls],
         writes={"y": FLOATS},
         reads=_WINDOW_READS,
         scalars={**WALK, **_WINDOW, **ACTIVATION, **_PARTS, **scalars, "scale": F32}
         | dict.fromkeys(_PRODUCT, I32),
-        software=software,
-        hardware=hardware,
+        **tunings,
     )
 
 
@@ -48,25 +48,24 @@ def _tile(rows: int, columns: int) -> dict[str, int]:
 
 MANY_ROWS = _matrix(
     "matrix",
+    _CONVOLVING,
     {"phases": I32, "spare_rows": I32, "term_step": IVEC4},
-    software=Tuning(
-        ONE_VECTOR, ["taps", "convolving", "matrix_in_registers"], _tile(4 * ONE_VECTOR, 16)
-    ),
-    hardware=Tuning(256, [*_STAGING, "matrix_in_tiles"], _tile(64, 64)),
+    software=Tuning(ONE_VECTOR, ["matrix_in_registers"], _tile(4 * ONE_VECTOR, 16)),
+    hardware=Tuning(256, ["parts", "staging", "matrix_in_tiles"], _tile(64, 64)),
 )
 SMALL_TILES = _matrix(
     "matrix_small_tiles",
+    _CONVOLVING,
     {"side": I32, "term_step": IVEC4},
     software=None,
-    hardware=Tuning(256, [*_STAGING, "matrix_in_small_tiles"], _tile(32, 32)),
+    hardware=Tuning(256, ["parts", "staging", "matrix_in_small_tiles"], _tile(32, 32)),
 )
 FEW_ROWS = _matrix(
     "matrix_few_rows",
+    ["few_rows"],
     dict.fromkeys(("group_size", "tasks", "adds_parts"), I32),
-    software=Tuning(ONE_VECTOR, ["few_rows", "matrix_in_columns"], _tile(8, 4 * ONE_VECTOR)),
-    hardware=Tuning(
-        256, ["few_rows", "parts", "thread_group", "matrix_in_thread_groups"], _tile(8, 4)
-    ),
+    software=Tuning(ONE_VECTOR, ["matrix_in_columns"], _tile(8, 4 * ONE_VECTOR)),
+    **in_thread_groups("parts", "matrix_in_thread_groups", **_tile(8, 4)),
 )
 MATRIX = (*MANY_ROWS, *SMALL_TILES, *FEW_ROWS)
 """A product may need any, as its size depends on the input's shape."""
