@@ -15,9 +15,9 @@ BATCH_SECONDS = 0.1
 _MOST_LAUNCHES = 4096
 
 # Guesses for a slow device, since a batch that is too short costs only one more wait.
-_HARDWARE_WORKGROUP_SECONDS = 5e-6
-_SOFTWARE_WORKGROUP_SECONDS = 20e-6
-_LAUNCH_COST_IN_WORKGROUPS = 4
+_HARDWARE_WORKGROUP_SECONDS = 10e-6
+_SOFTWARE_WORKGROUP_SECONDS = 80e-6
+_LAUNCH_COST_IN_WORKGROUPS = 1
 # A program's later launches may do more in each workgroup, so its estimate falls only gradually.
 _LEAST_CORRECTION = 1 / 4
 
