@@ -7,7 +7,8 @@ import numpy as np
 
 import shadercache
 from bench.probes.driver_files import DriverFileCounter
-from shadercache.backends import driver_folder, open_backend
+from shadercache.backends import open_backend
+from shadercache.backends.driver_cache.mesa import wait_for_writes
 from shadercache.device import Shader
 
 _CONTROL = """
@@ -30,7 +31,7 @@ def watch(model_file: str, backend: Any, cache_dir: str, files: list[str]) -> di
     counter = DriverFileCounter()
 
     def written() -> int:
-        driver_folder(backend).take()  # waits for the driver's writing threads
+        wait_for_writes()
         return counter.count()
 
     # With no workers, whatever the cache lacks is compiled where the counter can see it.

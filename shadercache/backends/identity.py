@@ -3,6 +3,8 @@
 import hashlib
 import os
 import platform
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from shadercache.device import Device, Identity
@@ -22,6 +24,8 @@ CODE_GENERATION_VARIABLES = (
 )
 # Other flags come and go with the kernel and the hypervisor, and change no generated code.
 _INSTRUCTION_SETS = ("sse", "ssse", "avx", "fma", "f16c", "bmi", "popcnt", "asimd", "neon", "sve")
+# AMD's OpenGL drivers name the kernel's interface and release, which change no generated code.
+_KERNEL = re.compile(r"(, )?\bDRM [\d.]+((, | / )\d[^,)]*)?")
 
 
 def identify(device: Device, name: str, backend_version: str) -> Identity:
@@ -32,11 +36,20 @@ def identify(device: Device, name: str, backend_version: str) -> Identity:
     return Identity(
         backend=device.backend,
         backend_version=backend_version,
-        device=name,
+        device=without_kernel(name),
         driver=device.driver,
         processor=_processor() if device.software else platform.machine(),
         settings=" ".join(settings),
     )
+
+
+def without_kernel(name: str) -> str:
+    return _KERNEL.sub("", name)
+
+
+def current_form(identity: Identity) -> Identity:
+    """Return a stored identity as this release would write it. Release 0.1.0 kept the kernel."""
+    return replace(identity, device=without_kernel(identity.device))
 
 
 def _processor() -> str:

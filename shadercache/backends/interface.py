@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.backends.batches import BATCH_SECONDS, Batcher, in_parts
@@ -61,11 +61,12 @@ Lap = tuple[float, float, float | None]
 class Backend(ABC):
     """An open device. Every public method is safe from any thread."""
 
+    most_compile_threads = 1
+
     def __init__(self, device: Device, identity: Identity, limits: Limits) -> None:
         self.device = device
         self.identity = identity
         self.limits = limits
-        self.opening_files: Mapping[str, bytes] = {}  # what the driver compiled for itself
         self.is_lost = False
         self._programs: dict[Shader, Any] = {}
         self._live: set[Buffer] = set()
@@ -80,16 +81,25 @@ class Backend(ABC):
     def target(self) -> Target:
         return Target.of(self.device, self.limits)
 
-    def build(self, shader: Shader, linked: bytes | None = None, source: str = "") -> float:
+    def build(self, shader: Shader, binary: bytes | None = None, source: str = "") -> float:
         """Turn a shader into machine code, unless that is done. Returns the seconds spent priming.
 
-        `linked` is what `linked_form` gave on such a device, and spares the driver the text.
+        `binary` is what `program_binary` gave on such a device, and spares the driver the text.
         `source` is what `source_for` gave, and spares this process the rewrite.
         """
-        return self._call(self._build, shader, linked, source)
+        if shader in self._programs:
+            return 0.0
+        claim_drivers()
+        if self.is_lost:
+            raise self._loss()
+        return self._call(self._prime, shader, self._link(shader, binary, source))
 
-    def linked_form(self, shader: Shader) -> bytes | None:
-        """A built program as its API exports it, if it can. It may hold no machine code."""
+    def compile_thread(self) -> AbstractContextManager[None]:
+        """Within this block, the calling thread's builds link in parallel with other threads'."""
+        return nullcontext()
+
+    def program_binary(self, shader: Shader) -> bytes | None:
+        """Return a built program as its API exports it, if it can. It may hold no machine code."""
         return self._exclusively(self._export, self._program(shader))
 
     def allocate(self, nbytes: int) -> Buffer:
@@ -185,27 +195,21 @@ class Backend(ABC):
     def _loss(self) -> DeviceLostError:
         return DeviceLostError(f"{self.device.name} was lost; load the model again")
 
-    def _build(self, shader: Shader, linked: bytes | None, source: str) -> float:
-        if shader in self._programs:
-            return 0.0
-        self._programs[shader] = self._link(shader, linked, source)
-        started = time.perf_counter()
-        try:
-            self._prime(shader)
-        except DeviceError as error:
-            del self._programs[shader]
-            raise rejection(shader, str(error)) from error
-        return time.perf_counter() - started
-
-    def _prime(self, shader: Shader) -> None:
+    def _prime(self, shader: Shader, program: Any) -> float:
         """Dispatch one idle workgroup: some drivers generate no machine code until then."""
+        started = time.perf_counter()
         placeholders = tuple(self.allocate(_PLACEHOLDER_BYTES) for _ in shader.writable)
+        self._programs[shader] = program
         try:
             idle = Launch(shader, placeholders, bytes(shader.parameter_bytes), workgroups=1)
             self._run(self._record([idle]), [], [(self._arena, 4)])
+        except DeviceError as error:
+            del self._programs[shader]
+            raise rejection(shader, str(error)) from error
         finally:
             for buffer in placeholders:
                 self._release(buffer)
+        return time.perf_counter() - started
 
     def _write(self, buffer: Buffer, data: memoryview) -> None:
         self._require_room(buffer, data.nbytes)
@@ -336,7 +340,8 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def _link(self, shader: Shader, linked: bytes | None, source: str) -> Any: ...
+    def _link(self, shader: Shader, binary: bytes | None, source: str) -> Any:
+        """Return a program. The caller does not have sole use of the device."""
 
     @abstractmethod
     def _export(self, program: Any) -> bytes | None: ...
@@ -378,6 +383,16 @@ class Adapter:
 
     device: Device
     open: Callable[[Device], Backend]
+
+
+@cache
+def source_for(backend: str, shader: Shader) -> str:
+    """Return the text that a backend hands to its driver."""
+    if backend == "wgpu":
+        return shader.wgsl
+    from shadercache.programs.glsl import to_glsl
+
+    return to_glsl(shader.wgsl)
 
 
 def rejection(shader: Shader, log: str) -> CompileError:

@@ -24,12 +24,6 @@ def closed_gpu_nodes() -> list[Path]:
     return [node for node in _gpu_nodes() if not os.access(node, os.R_OK | os.W_OK)]
 
 
-def driver_setup() -> list[str]:
-    """While this stays the same, so do the GPUs that Vulkan finds. Empty where it cannot tell."""
-    nodes = _gpu_nodes() if sys.platform == "linux" else []
-    return _facts(nodes, _DRIVER_VARIABLES, [*_DRIVER_LISTS]) if nodes else []
-
-
 def identity_setup() -> list[str]:
     """While this stays the same, so do the devices' identities. Empty where it cannot tell."""
     try:
@@ -41,14 +35,11 @@ def identity_setup() -> list[str]:
     # A driver outside the system's folders is found through a path in one of the variables.
     values = os.pathsep.join(v for k, v in os.environ.items() if k.startswith(variables))
     paths = filter(None, [*_DRIVER_LISTS, *bindings, *values.split(os.pathsep)])
-    return [boot, *_facts(_gpu_nodes(), variables, list(paths))]
-
-
-def _facts(nodes: list[Path], variables: tuple[str, ...], paths: list[str]) -> list[str]:
-    facts = [f"{node} {os.access(node, os.R_OK | os.W_OK)}" for node in nodes]
+    nodes = _gpu_nodes()
+    facts = [boot, *(f"{node} {os.access(node, os.R_OK | os.W_OK)}" for node in nodes)]
     facts += [f"{k}={v}" for k, v in os.environ.items() if k.startswith(variables)]
     for path in (*nodes, *map(Path, paths)):
-        with suppress(OSError):  # a node is made anew at each boot
+        with suppress(OSError):
             facts.append(f"{path} {path.stat().st_ctime_ns}")
     return sorted(facts)
 

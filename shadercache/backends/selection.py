@@ -6,7 +6,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from shadercache.backends.driver_folder import driver_folder
+from shadercache.backends.driver_cache import driver_folder
+from shadercache.backends.identity import without_kernel
 from shadercache.backends.install import install_advice
 from shadercache.backends.interface import Adapter, Backend
 from shadercache.backends.machine import may_have_gpu
@@ -50,26 +51,20 @@ def problems() -> dict[str, str]:
         return {name: _survey(name).problem for name in _BACKENDS if not _survey(name).adapters}
 
 
-def open_backend(
-    backend: str = "auto", device: Device | str | None = None, *, opengl_first: bool = False
-) -> Backend:
+def open_backend(backend: str = "auto", device: Device | str | None = None) -> Backend:
     """Return the best device that fits the request. The whole process shares it.
 
-    `device` is one of `devices()`, part of a name, or "hardware". `opengl_first` is for a caller
-    who knows that wgpu has no hardware here.
+    `device` is one of `devices()`, part of a name, or "hardware".
     """
     claim_drivers()
     with _lock:
         for lost in [each.device for each in _open.values() if each.is_lost]:
             del _open[lost]
             _surveys.pop(lost.backend, None)  # An adapter opens only once.
-        adapter = _choose(backends_for(backend, device), device, opengl_first)
+        adapter = _choose(backends_for(backend, device), device)
         if adapter.device not in _open:
-            folder = driver_folder(adapter.device.backend)
-            with folder.attached():
-                opened = adapter.open(adapter.device)
-            opened.opening_files = folder.take()
-            _open[adapter.device] = opened
+            with driver_folder(adapter.device.backend).in_force():
+                _open[adapter.device] = adapter.open(adapter.device)
         return _open[adapter.device]
 
 
@@ -84,23 +79,23 @@ def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:
     return (device.backend,)
 
 
-def import_likeliest(backend: str, device: Device | str | None, *, opengl_first: bool) -> None:
+def import_likeliest(backend: str, device: Device | str | None) -> None:
     """Import the backend that `open_backend` would try first. It starts no driver."""
-    (name, _), *_ = _preference(backends_for(backend, device), opengl_first)
+    (name, _), *_ = _preference(backends_for(backend, device))
     with suppress(ImportError, OSError):  # opening it will say why
         importlib.import_module(_MODULES[name])
 
 
-def _preference(backends: tuple[str, ...], opengl_first: bool) -> list[tuple[str, bool]]:
+def _preference(backends: tuple[str, ...]) -> list[tuple[str, bool]]:
     preference = [kind for kind in _PREFERENCE if kind[0] in backends]
-    if len(backends) > 1 and (opengl_first or not may_have_gpu()):
+    if len(backends) > 1 and not may_have_gpu():
         # Starting wgpu only to learn that it has no hardware would load a second driver.
         preference.sort(key=lambda kind: kind[0] == "wgpu")
     return preference
 
 
-def _choose(backends: tuple[str, ...], wanted: Device | str | None, opengl_first: bool) -> Adapter:
-    for kind in _preference(backends, opengl_first):
+def _choose(backends: tuple[str, ...], wanted: Device | str | None) -> Adapter:
+    for kind in _preference(backends):
         for adapter in _adapters(*kind):
             if _matches(adapter.device, wanted):
                 return adapter
@@ -111,7 +106,8 @@ def _matches(device: Device, wanted: Device | str | None) -> bool:
     if wanted == "hardware":
         return not device.software
     if isinstance(wanted, str):
-        return wanted.casefold() in device.name.casefold()
+        names = device.name, without_kernel(device.name)
+        return any(wanted.casefold() in name.casefold() for name in names)
     return wanted in (None, device)
 
 
@@ -142,7 +138,7 @@ def _survey(backend: str) -> _Survey:
 
 def _search(backend: str) -> _Survey:
     try:
-        with driver_folder(backend).attached():
+        with driver_folder(backend).in_force():
             found: list[Adapter] = importlib.import_module(_MODULES[backend]).adapters()
     except (DeviceError, ImportError, OSError) as error:
         return _Survey(problem=str(error))

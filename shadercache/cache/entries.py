@@ -21,7 +21,8 @@ ManifestKind = Literal["model", "catalogue", "kernel", "exec"]
 class ProgramEntry:
     """A program's machine code, as the files that the driver wrote while compiling it.
 
-    A `primed` entry has no files. It records that the driver's own cache was filled.
+    It has none if the code is in its device's shared files. A `primed` entry records that the
+    driver's own cache was filled, and holds at most a program binary.
     """
 
     name: str
@@ -35,11 +36,21 @@ class ProgramEntry:
 
 @dataclass(frozen=True)
 class StartupEntry:
-    """What the driver compiles for itself when a device opens."""
+    """Files that a driver must find as it starts.
+
+    They are what it compiles for itself, or shared files that hold these `programs`, by key.
+    """
 
     key: str
     identity: Identity
     files: Mapping[str, bytes]
+    programs: tuple[str, ...] = ()
+
+    def supersedes(self, other: "StartupEntry") -> bool:
+        """Whether these shared files hold all that the other's do, and more or later."""
+        mine, others = set(self.programs), set(other.programs)
+        is_later = bool(mine) and self.key > other.key
+        return self.identity == other.identity and (mine > others or (mine == others and is_later))
 
 
 class ProgramRef(NamedTuple):
@@ -83,10 +94,37 @@ class FileEntry:
 
 
 @dataclass(frozen=True)
-class SearchEntry:
-    """wgpu found no GPU on a machine whose drivers were set up like this."""
+class RoundTripEntry:
+    """Whether a driver keeps machine code from one process to the next, on this machine.
 
-    setup: str
+    A process compiled the `program` with a `nonce` in it, and left `files`, which may be a binary.
+    Until another process has built it again, `keeps_code` is None.
+    """
+
+    identity: Identity
+    program: str
+    nonce: int
+    compile_seconds: float
+    files: Mapping[str, bytes]
+    has_binary: bool = False
+    restore_seconds: float = 0.0
+    keeps_code: bool | None = None
+    captured: bool = False
+    """Whether the driver's files showed a hit."""
+    in_workers: bool = False
+
+    @property
+    def is_pending(self) -> bool:
+        return self.keeps_code is None
+
+    @property
+    def is_settled(self) -> bool:
+        """Between two loads, the first process may not have ended, and so not have written."""
+        return bool(self.keeps_code) or self.in_workers
+
+    @property
+    def binaries_help(self) -> bool:
+        return self.has_binary and not self.is_pending
 
 
 @dataclass(frozen=True)
@@ -126,7 +164,7 @@ EntryT = TypeVar(
     Manifest,
     SourceEntry,
     FileEntry,
-    SearchEntry,
+    RoundTripEntry,
     ProbeEntry,
     Totals,
 )
@@ -135,7 +173,7 @@ _FIELD_READERS: dict[str, Callable[[Any], object]] = {
     "identity": lambda parts: parts and Identity(**parts),
     "external": tuple,
     "files": lambda files: {name: b64decode(text) for name, text in files.items()},
-    "programs": lambda pairs: tuple(ProgramRef(*pair) for pair in pairs),
+    "programs": lambda refs: tuple(x if isinstance(x, str) else ProgramRef(*x) for x in refs),
 }
 
 

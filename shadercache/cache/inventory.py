@@ -103,7 +103,9 @@ def list_models(cache_dir: CacheDir = None, code: str | None = None) -> list[Mod
             manifest = max(versions, key=lambda each: (each.code == code, used(each)))
             found = (program(manifest.identity.backend, ref) for ref in manifest.programs)
             prepared_bytes = sum(files[each.key].size for each in versions if each.key in files)
-            entries = list(filter(None, found))
+            trip = store.round_trip(manifest.identity)
+            lost = trip is not None and trip.keeps_code is False
+            entries = [entry for entry in found if entry and not (entry.primed and lost)]
             listings.append(_list_model(manifest, entries, prepared_bytes, used(manifest), code))
     return sorted(listings, key=lambda listing: listing.name)
 

@@ -14,7 +14,7 @@ from shadercache.device import Identity
 
 _FILE = f"{PREPARED}/"
 # These only spare a little time, and describe files and machines that may be long gone.
-_NOTES = ("file/", "presence/")
+_NOTES = ("file/", "presence/", "round-trip/")
 _LONGEST_WRITE_SECONDS = 3600
 
 
@@ -105,22 +105,22 @@ def _units(directory: StoreDirectory, rows: dict[str, Row]) -> Iterator[_Unit]:
     manifests = {p: m for p in by_age if p.startswith("model/") and (m := decode(Manifest, get(p)))}
     # An older release's catalogue is of no more use than its models are.
     catalogues = {(m.digest, m.identity): p for p, m in manifests.items() if m.kind == "catalogue"}
-    startups = {
-        startup.identity: path
+    identities = {
+        path: startup.identity
         for path in rows
         if path.startswith("opening/") and (startup := decode(StartupEntry, get(path)))
     }
     sources = {path.rpartition("/")[2]: path for path in rows if path.startswith("source/")}
     loose = set(rows)
     for path, manifest in manifests.items():
-        extras = (startups.get(manifest.identity, ""), sources.get(manifest.digest, ""))
+        startups = (p for p, identity in identities.items() if identity == manifest.identity)
+        extras = (*startups, sources.get(manifest.digest, ""))
         programs = (program_path(manifest.identity.backend, ref) for ref in manifest.programs)
         paths = frozenset(rows.keys() & {path, _FILE + manifest.key, *programs, *extras})
         loose -= paths
         pinned = path in catalogues.values()
         yield _Unit(paths, rows[path].written, manifest.identity, manifest.name, pinned)
 
-    identities = {path: identity for identity, path in startups.items()}
     for path in loose:
         if path.startswith("program/"):
             if program := decode(ProgramEntry, get(path)):

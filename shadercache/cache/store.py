@@ -1,5 +1,6 @@
 """The cache as typed entries."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from shadercache.cache.entries import (
     ProbeEntry,
     ProgramEntry,
     ProgramRef,
-    SearchEntry,
+    RoundTripEntry,
     SourceEntry,
     StartupEntry,
     Totals,
@@ -26,10 +27,10 @@ from shadercache.cache.entries import (
 )
 from shadercache.cache.folder import locate
 from shadercache.cache.limits import size_limit
+from shadercache.device import Identity
 from shadercache.errors import CacheError
 from shadercache.system.locks import Lock
 
-_SEARCH = "search"
 _TOTALS = "totals"
 
 
@@ -41,7 +42,7 @@ class Store:
 
         One that is not `writable` ignores what it is given.
         """
-        self._folder = folder
+        self.folder = folder
         self.location = locate(folder)
         self._own = StoreDirectory(self.location.own, writable=writable)
         self.directories = [
@@ -51,7 +52,7 @@ class Store:
         self._limit = size_limit() if writable else 0
         self._opened = time.time()
         self._optional = optional
-        self._writable = writable
+        self.is_writable = writable
         self._grown = self._warned = False
 
     def __enter__(self) -> Self:
@@ -78,7 +79,7 @@ class Store:
         Where locking cannot work, everyone has the right.
         """
         lock = self._own.claim(key)
-        if self._writable:
+        if self.is_writable:
             with suppress(OSError, CacheError):
                 self._own.place.create()
                 return lock if lock.acquire() else None
@@ -93,9 +94,6 @@ class Store:
         return self._get_all(
             ProgramEntry, [p for p in paths if name in (None, p.split("/", 3)[-1])]
         )
-
-    def has_programs(self, backend: str) -> bool:
-        return bool(self._paths(f"program/{backend}/"))
 
     def has_program(self, backend: str, program: ProgramRef) -> bool:
         """Sound or not."""
@@ -112,7 +110,10 @@ class Store:
         return self._get_all(StartupEntry, self._paths(f"opening/{backend}/"))
 
     def put_startup(self, entry: StartupEntry) -> None:
-        self._put(_path_of(entry), entry)
+        """Store the entry, and remove those that it supersedes."""
+        older = [_path_of(e) for e in self.startups(entry.identity.backend) if entry.supersedes(e)]
+        if self._put(_path_of(entry), entry) and older:
+            self._note(lambda database: database.remove(older))
 
     def manifests(self, digest: str | None = None) -> list[Manifest]:
         """Every sound manifest, or those of one model, on any device."""
@@ -130,7 +131,7 @@ class Store:
 
     def put_prepared(self, key: str, pieces: Iterable[memoryview]) -> None:
         """A disk with no room for weights may still have some for machine code."""
-        if self._writable:
+        if self.is_writable:
             with self._growing("the prepared model", vital=False):
                 self._own.prepared.put(key, pieces)
 
@@ -151,7 +152,7 @@ class Store:
 
     def put_all(self, entries: Iterable[PortableEntry]) -> None:
         """All of them or none."""
-        if self._writable and (values := {_path_of(entry): encode(entry) for entry in entries}):
+        if self.is_writable and (values := {_path_of(entry): encode(entry) for entry in entries}):
             with self._growing("new programs"):
                 self._own.database.put_all(values)
 
@@ -161,11 +162,11 @@ class Store:
     def put_file(self, entry: FileEntry) -> None:
         self._put_note(f"file/{entry.key}", entry)
 
-    def search(self) -> SearchEntry | None:
-        return self._get(SearchEntry, _SEARCH)
+    def round_trip(self, identity: Identity) -> RoundTripEntry | None:
+        return self._get(RoundTripEntry, _round_trip_path(identity))
 
-    def put_search(self, entry: SearchEntry) -> None:
-        self._put_note(_SEARCH, entry)
+    def put_round_trip(self, entry: RoundTripEntry) -> None:
+        self._put_note(_round_trip_path(entry.identity), entry)
 
     def probe(self, key: str) -> ProbeEntry | None:
         return self._get(ProbeEntry, f"presence/{key}")
@@ -202,7 +203,7 @@ class Store:
 
     def _put(self, path: str, entry: EntryT) -> bool:
         """Returns False, and writes nothing, if the entry is there already."""
-        if not self._writable or self._get(type(entry), path) == entry:
+        if not self.is_writable or self._get(type(entry), path) == entry:
             return False
         with self._growing("what was compiled"):
             self._own.database.put(path, encode(entry))
@@ -214,7 +215,7 @@ class Store:
 
     def _note(self, write: Callable[[Database], None]) -> None:
         """Bookkeeping, whose loss costs no compile and so deserves no warning."""
-        if self._writable:
+        if self.is_writable:
             with suppress(CacheError):
                 write(self._own.database)
 
@@ -227,7 +228,7 @@ class Store:
             if not self._optional:
                 raise
             if vital:
-                self._writable = False
+                self.is_writable = False
             self._warn(f"continuing without storing {what}: {error}")
 
     def _mention_detour(self) -> None:
@@ -235,7 +236,7 @@ class Store:
         if location.refused:
             self._warn(f"{location.distrust}; new entries went to {own}")
         elif location.diverted:
-            self._warn(f"{self._folder} is read-only; new entries went to {own}")
+            self._warn(f"{self.folder} is read-only; new entries went to {own}")
 
     def _keep_to_limit(self) -> None:
         if self._own.size() > self._limit:
@@ -248,6 +249,10 @@ class Store:
         if not self._warned:
             self._warned = True
             logging.getLogger("shadercache").warning(message)
+
+
+def _round_trip_path(identity: Identity) -> str:
+    return f"round-trip/{hashlib.sha256(repr(identity).encode()).hexdigest()}"
 
 
 def _path_of(entry: PortableEntry) -> str:

@@ -11,7 +11,7 @@ from shadercache.cli.output import print_notice
 from shadercache.errors import ShaderCacheError
 
 if TYPE_CHECKING:
-    from shadercache.tools.exec_cache import Recording
+    from shadercache.tools.exec_cache import ExecCache
 
 # Options end where the command begins, with or without a `--`.
 SETTINGS = {"allow_interspersed_args": False}
@@ -38,7 +38,7 @@ def exec_(
     relay = Relay()
     recording = _restored(name, backend, device, cache_dir)
     try:
-        with recording.folder.attached() if recording else nullcontext():
+        with recording.folder.in_force() if recording else nullcontext():
             child = relay.start(command)
     except OSError as error:
         print_notice("error", f"cannot run {command[0]}: {error.strerror}")
@@ -55,14 +55,14 @@ def exec_(
 
 def _restored(
     name: str, backend: Backend, device: DeviceName, cache_dir: CacheDir
-) -> "Recording | None":
+) -> "ExecCache | None":
     from shadercache.cache import resolve_folder
     from shadercache.runtime.settings import resolve_request
-    from shadercache.tools.exec_cache import Recording
+    from shadercache.tools.exec_cache import ExecCache
 
     try:
         request = resolve_request(backend, device, workers=None, progress=False)
-        recording = Recording(resolve_folder(cache_dir), name, request)
+        recording = ExecCache(resolve_folder(cache_dir), name, request)
         recording.restore()
     except ShaderCacheError as error:
         print_notice("warning", f"running {name} without the cache: {error}")

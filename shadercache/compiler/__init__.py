@@ -1,4 +1,4 @@
-"""The compile-only pass: keys, workers, priming, capture and restore.
+"""The compile-only pass: keys, lookups, and where programs are built.
 
 Every worker imports this module, so it exports only plain records.
 """

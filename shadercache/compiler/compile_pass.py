@@ -1,292 +1,240 @@
-"""From a set of shaders to machine code: look up, compile what is missing, restore."""
-
-from __future__ import annotations
+"""From a set of shaders to machine code: look up, compile what is missing, restore, store."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from shadercache.backends import Backend, driver_folder, is_capturable, shares_files
-from shadercache.cache import ProgramEntry, ProgramRef, StartupEntry, Store, Totals
-from shadercache.compiler import capture
-from shadercache.compiler.arrivals import Arrival, totals_of
-from shadercache.compiler.capture import Build
+from shadercache.backends import Backend, backends_for
+from shadercache.backends.driver_cache import Build
+from shadercache.cache import Manifest, ProgramEntry, ProgramRef, RoundTripEntry, Store, Totals
+from shadercache.compiler import round_trip, startup
 from shadercache.compiler.claims import Claims
-from shadercache.compiler.lookup import STALE, Lookup, look_up, out_of_reach
+from shadercache.compiler.context import DeviceInfo
+from shadercache.compiler.lookup import KEEPS_NOTHING, Lookup, for_driver, look_up
+from shadercache.compiler.outcome import entry_for, judge, totals_of
 from shadercache.compiler.progress import progress_bar
-from shadercache.compiler.records import ProgramInfo, Request
-from shadercache.compiler.resident import (
-    Resident,
-    folder_lock,
-)
-from shadercache.compiler.workshop import Workshop
-from shadercache.device import Device, Identity, Shader, Target
-from shadercache.errors import CacheMissError
+from shadercache.compiler.records import LoadRecord, ProgramInfo, Request
+from shadercache.compiler.scheduler import Scheduler
+from shadercache.device import Shader
+from shadercache.errors import CacheMissError, CompileError
 
 if TYPE_CHECKING:
-    from shadercache.compiler.sharing import Sharing
-
-_REMOTE = "SHADERCACHE_REMOTE"
+    from shadercache.compiler.remote import RemoteSession
 
 
-def sharing_for(store: Store) -> Sharing | None:
-    if not (url := os.environ.get(_REMOTE)):
+def remote_for(store: Store) -> "RemoteSession | None":
+    if not (url := os.environ.get("SHADERCACHE_REMOTE")):
         return None
-    from shadercache.compiler.sharing import Sharing
+    from shadercache.compiler.remote import RemoteSession
 
-    return Sharing(store, url)
+    return RemoteSession(store, url)
 
 
 class CompilePass:
-    """A context manager: `order` programs, do something useful, then `collect` them.
+    """A context manager: `start` on some shaders, do something useful, then `finish`.
 
-    Entering starts to open the device, in this process if `here` and otherwise in the workers.
+    Making one starts to open the device, in this process if `here` and otherwise in a worker.
     Whatever needs the device waits for that.
     """
 
     def __init__(
-        self, store: Store, request: Request, *, here: bool, may_compile: bool = True
+        self,
+        store: Store,
+        request: Request,
+        *,
+        here: bool,
+        may_compile: bool = True,
+        manifests: Callable[[], Sequence[Manifest]] = tuple,
     ) -> None:
-        self._store = store
-        self._request = request
-        self._may_compile = may_compile
-        self._workshop = Workshop(store, request, here=here, may_compile=may_compile)
-        self._ordered: dict[Shader, Lookup] = {}
-        self._sequence: list[Shader] = []
-        self._compiled: list[ProgramEntry] = []
-        self._fetched: set[ProgramRef] = set()
+        """`manifests` finds those of the model that will be asked for, on any device."""
+        self._store, self._request, self._may_compile = store, request, may_compile
+        self._here = here
+        self._remote = remote_for(store)
         self._claims = Claims(store)
-        # What is ordered waits in the workshop or in one of these.
-        self._to_build_here: list[Lookup] = []
+        self._lookups: dict[Shader, Lookup] = {}
         self._claimed_elsewhere: list[Lookup] = []
+        self._compiled: list[ProgramEntry] = []
+        backends = backends_for(request.backend, request.device)
+        stored = [entry for backend in backends for entry in store.startups(backend)]
+        offered = startup.choose(stored, backends, manifests, self._remote)
+        self._shared = {key for entry in (*stored, *offered) for key in entry.programs}
+        self._scheduler = Scheduler(request, offered, here=here)
 
     def __enter__(self) -> Self:
-        self._workshop.__enter__()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         with self._claims:
-            self._workshop.__exit__(failure)
-        if self._ordered and not failure:
-            self._store_again()
-            if self._compiled and self._sharing:
-                self._sharing.upload(self._compiled)
+            self._scheduler.__exit__(failure)
+        if self._remote and not failure:  # only now, so that the caller's manifests go too
+            self._remote.upload(self._compiled)
 
     @property
-    def device(self) -> Device:
-        return self._workshop.device
-
-    @property
-    def identity(self) -> Identity:
-        return self.opening.identity
-
-    @property
-    def target(self) -> Target:
-        return self._workshop.target
-
-    @property
-    def opening(self) -> StartupEntry:
-        return self._workshop.opening
+    def info(self) -> DeviceInfo:
+        return self._scheduler.info
 
     @property
     def backend(self) -> Backend:
         """Only a device that is opened here has one."""
-        assert self._resident
-        return self._resident.backend
+        assert self._scheduler.context
+        return self._scheduler.context.backend
+
+    @cached_property
+    def trip(self) -> RoundTripEntry | None:
+        """What a round trip has shown of the driver. Workers redo one that left a doubt."""
+        trip = self._store.round_trip(self.info.identity)
+        return trip if trip and (self._scheduler.context or trip.is_settled) else None
+
+    @property
+    def problem(self) -> str | None:
+        """Why compiling ahead cannot help this device, if so. It is then not done."""
+        trip = self.trip
+        if trip and trip.keeps_code is False and not trip.binaries_help:
+            return KEEPS_NOTHING
+        return self.info.traits.problem
 
     def look_up(self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()) -> list[Lookup]:
-        """`known` is what a manifest lists for these shaders."""
-        keys = dict(known)
-        lookups = [look_up(self._store, self.identity, s, keys.get(s.name)) for s in shaders]
-        return lookups if self._workshop.can_restore else list(map(out_of_reach, lookups))
+        """Say what the cache holds. `known` is what a manifest lists for these shaders."""
+        keys, identity = dict(known), self.info.identity
+        return [self._usable(look_up(self._store, identity, s, keys.get(s.name))) for s in shaders]
 
-    def order(
+    def start(
         self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
     ) -> tuple[ProgramInfo, ...]:
-        """Set the workers to the programs that need them, and return at once."""
-        new = [shader for shader in dict.fromkeys(shaders) if shader not in self._ordered]
-        self._sequence += new
-        # Starting a slow program last would leave every other worker waiting for it.
-        new.sort(key=lambda shader: -len(shader.wgsl))
-        # Looking one up takes a rewrite, so each goes to the workers before the next is begun.
-        # A refusal names all the misses, though, and a remote is asked for all at once.
-        singly = self._may_compile and not os.environ.get(_REMOTE)
-        for batch in [[shader] for shader in new] if singly else [new]:
-            lookups = self._fetch(self.look_up(batch, known))
-            self._ordered |= {lookup.shader: lookup for lookup in lookups}
-            misses = [lookup for lookup in lookups if self._is_miss(lookup)]
-            if misses and not self._may_compile:
-                raise _refusal([(miss.program, miss.reason) for miss in misses])
-            self._assign(self._claim(lookups))
-        return tuple(self._ordered[shader].program for shader in shaders)
+        """Look the shaders up, start to compile those that are missing, and return at once."""
+        new = [shader for shader in dict.fromkeys(shaders) if shader not in self._lookups]
+        lookups = self._fetch(self.look_up(new, known))
+        misses = [(lookup.program, lookup.reason) for lookup in lookups if self._is_miss(lookup)]
+        if misses and not self._may_compile:
+            raise _refusal(misses)
+        self._lookups |= {lookup.shader: lookup for lookup in lookups}
+        if self._here or not self.problem:
+            self._submit(lookups)
+        return tuple(self._lookups[shader].program for shader in shaders)
+
+    def finish(self, on_progress: Callable[[int, int], None] | None = None) -> list[LoadRecord]:
+        """Get every program into the cache, and onto the device if that is here.
+
+        `on_progress` is told how many programs are done, and how many there are.
+        """
+        records: dict[Shader, LoadRecord] = {}
+        unjudged = []
+        misses = [shader for shader, lookup in self._lookups.items() if self._is_miss(lookup)]
+        try:
+            with progress_bar(len(misses), wanted=self._request.progress) as advance:
+                for done, builds in enumerate(self._results(), 1):
+                    if builds[0].hit is None and not builds[0].reused:
+                        unjudged.append(builds)
+                    else:
+                        records[builds[0].shader] = self._record(builds)
+                    if builds[0].shader in misses:
+                        advance()
+                    if on_progress:
+                        on_progress(done, len(self._lookups))
+            if unjudged:
+                self._advance_round_trip()
+                records |= {builds[0].shader: self._record(builds) for builds in unjudged}
+        except CompileError:
+            self._store_the_rest(records.values())  # for the programs that did compile
+            raise
+        self._store_the_rest(records.values())
+        compiled = [(x.program, x.reason) for x in records.values() if x.origin == "compiled"]
+        if compiled and not self._may_compile:
+            raise _refusal(compiled)
+        return [records[shader] for shader in self._lookups if shader in records]
 
     def interrupt(self) -> None:
         """Kill the workers. Any thread may call this."""
         self._claims.interrupt()
-        self._workshop.interrupt()
+        self._scheduler.interrupt()
 
-    def collect(self, on_arrival: Callable[[int, int], None] | None = None) -> list[Arrival]:
-        """Get all that was ordered into the cache, and onto the device if it is here.
+    def _advance_round_trip(self) -> None:
+        """Learn what can be learnt now about a driver that gives no sign of a hit."""
+        if context := self._scheduler.context:
+            self.trip = round_trip.advance(self.trip, context)
+        elif self.trip is None:
+            self.trip = round_trip.in_workers(self.info.device)
+        self._store.put_round_trip(self.trip)
 
-        `on_arrival` is told how many programs have arrived, and how many will.
-        """
-        arrivals = {}
-        misses = sum(map(self._is_miss, self._ordered.values()))
-        with progress_bar(misses, wanted=self._request.progress) as advance:
-            for arrival in self._arrivals():
-                arrivals[arrival.program] = arrival
-                self._claims.release(arrival.program.key)
-                if arrival.origin == "compiled":
-                    advance()
-                if on_arrival:
-                    on_arrival(len(arrivals), len(self._ordered))
-
-        compiled = [arrival for arrival in arrivals.values() if arrival.origin == "compiled"]
-        if (totals := totals_of(arrivals.values())) != Totals():
-            self._store.add_to_totals(totals)
-        if compiled and not self._may_compile:
-            raise _refusal([(arrival.program, arrival.reason) for arrival in compiled])
-        return [arrivals[self._ordered[shader].program] for shader in self._sequence]
-
-    @property
-    def _resident(self) -> Resident | None:
-        return self._workshop.resident
-
-    @cached_property
-    def _sharing(self) -> Sharing | None:
-        return sharing_for(self._store)
+    def _usable(self, lookup: Lookup) -> Lookup:
+        return for_driver(lookup, self.info.traits, self.trip, self._shared)
 
     def _is_miss(self, lookup: Lookup) -> bool:
-        return not (lookup.entry or (self._resident and lookup.shader in self._resident.programs))
+        context = self._scheduler.context
+        return bool(lookup.reason) and not (context and lookup.shader in context.built)
 
     def _fetch(self, lookups: list[Lookup]) -> list[Lookup]:
         """Fill in the misses that the remote can supply."""
-        misses = [lookup.ref for lookup in lookups if self._is_miss(lookup)]
-        if not (misses and self._sharing and self._workshop.can_restore):
+        wanted = [
+            lookup.ref
+            for lookup in lookups
+            if self._is_miss(lookup)
+            and (self.info.traits.restores_while_open or lookup.program.key in self._shared)
+        ]
+        if not (wanted and self._remote):
             return lookups
-        found = self._sharing.fetch_programs(self.identity, misses)
-        self._fetched.update(found)
+        found = self._remote.fetch_programs(self.info.identity, wanted)
         return [
-            replace(x, entry=found[x.ref], reason=None) if x.ref in found else x for x in lookups
+            self._usable(Lookup(x.shader, x.program, found[x.ref], fetched=True))
+            if x.ref in found
+            else x
+            for x in lookups
         ]
 
-    def _claim(self, lookups: list[Lookup]) -> list[Lookup]:
-        """Set aside the misses that another process is compiling, and return the rest."""
-        if not self._workshop.can_restore:
-            return lookups
-        ready = []
-        for lookup in lookups:
-            if not self._is_miss(lookup):
-                ready.append(lookup)
-            elif self._claims.take(lookup.program.key):
-                ready.append(self._refresh(lookup))
-            else:
-                self._claimed_elsewhere.append(lookup)
-        return ready
-
-    def _refresh(self, miss: Lookup) -> Lookup:
-        """Another process may have stored the program since it was looked up."""
-        if entry := self._store.program(self.identity.backend, miss.ref):
-            self._claims.release(entry.key)
-            self._ordered[miss.shader] = replace(miss, entry=entry, reason=None)
-        return self._ordered[miss.shader]
-
-    def _assign(self, lookups: list[Lookup]) -> None:
+    def _submit(self, lookups: list[Lookup]) -> None:
+        """Schedule the lookups, except for misses that another process is already compiling."""
+        share = self.info.traits.restores_while_open and not self.problem
         jobs = []
-        delegating = self._request.workers and self._workshop.can_restore
         for lookup in lookups:
-            # With no device here, hits go to the workers too: only the driver can accept them.
-            if not self._resident or (delegating and self._is_miss(lookup)):
-                jobs.append(lookup.job)
-            else:
-                self._to_build_here.append(lookup)
-        self._workshop.submit(jobs)
+            if share and self._is_miss(lookup):
+                if not self._claims.take(lookup.program.key):
+                    self._claimed_elsewhere.append(lookup)
+                    continue
+                if entry := self._store.program(self.info.identity.backend, lookup.ref):
+                    self._claims.release(entry.key)
+                    lookup = self._lookups[lookup.shader] = self._usable(
+                        Lookup(lookup.shader, lookup.program, entry)
+                    )
+            jobs.append(lookup.job)
+        self._scheduler.submit(jobs, share=share)
 
-    def _arrivals(self) -> Iterator[Arrival]:
+    def _results(self) -> Iterator[tuple[Build, ...]]:
         """A process waits only once it holds no claim, so no two can wait for each other."""
-        yield from self._assigned_arrivals()
+        yield from self._scheduler.results()
         while self._claimed_elsewhere:
             self._claims.pause()
             awaited, self._claimed_elsewhere = self._claimed_elsewhere, []
-            self._assign(self._claim(awaited))
-            yield from self._assigned_arrivals()
+            self._submit(awaited)
+            yield from self._scheduler.results()
 
-    def _assigned_arrivals(self) -> Iterator[Arrival]:
-        resident = self._resident
-        while resident and self._to_build_here:
-            yield self._build_here(resident, self._to_build_here.pop(0))
-        for job, build, identity in self._workshop.results():
-            lookup = self._ordered[job.shader]
-            if resident and identity != self.identity:
-                # The host changed its environment after this device opened, and workers saw that.
-                yield self._build_here(resident, lookup)
-                continue
-            lookup, arrival = self._settle(lookup, build)
-            if resident:
-                restored = self._build_here(resident, lookup)
-                arrival = replace(arrival, builds=arrival.builds + restored.builds)
-            yield arrival
-
-    def _build_here(self, resident: Resident, lookup: Lookup) -> Arrival:
-        with folder_lock:
-            if lookup.shader in resident.programs:
-                if (entry := resident.programs[lookup.shader]) and not lookup.entry:
-                    self._keep(lookup, entry)
-                cost = entry.compile_seconds if entry else None
-                return Arrival(lookup.program, "memory", compile_seconds=cost)
-            build = capture.build(resident.backend, lookup.job)
-            lookup, arrival = self._settle(lookup, build)
-            resident.programs[lookup.shader] = lookup.entry
-            return arrival
-
-    def _settle(self, lookup: Lookup, build: Build) -> tuple[Lookup, Arrival]:
-        """Store what the driver compiled, which also heals an entry that it did not accept."""
-        program, seconds, builds = lookup.program, build.seconds, (replace(build, files=None),)
-        if build.hit:
-            cost = lookup.entry.compile_seconds if lookup.entry else None
-            fetched = lookup.ref in self._fetched
-            return lookup, Arrival(
-                program, "remote" if fetched else "disk", seconds, None, builds, cost
-            )
-        arrival = Arrival(program, "compiled", seconds, lookup.reason or STALE, builds, seconds)
-        if build.files is None or (is_capturable(self.device) and not build.files):
-            return lookup, arrival
-        entry = ProgramEntry(
-            name=program.name,
-            key=program.key,
-            source=program.source,
-            identity=self.identity,
-            compile_seconds=build.seconds,
-            primed=not is_capturable(self.device),
-            files=build.files,
-        )
-        self._compiled.append(entry)
-        return self._keep(lookup, entry), arrival
-
-    def _keep(self, lookup: Lookup, entry: ProgramEntry) -> Lookup:
-        self._store.put_program(entry)
-        kept = self._ordered[lookup.shader] = replace(lookup, entry=entry, reason=None)
-        return kept
-
-    def _store_again(self) -> None:
-        """The cache may have been pruned, cleared or started afresh while this pass ran."""
-        backend, opening = self.identity.backend, self.opening
-        lost = [
-            lookup.entry
-            for lookup in self._ordered.values()
-            if lookup.entry and not self._store.has_program(backend, lookup.ref)
-        ]
-        for entry in lost:
+    def _record(self, builds: tuple[Build, ...]) -> LoadRecord:
+        """Judge a program's builds, and store what was compiled. That also heals a stale entry."""
+        lookup = self._lookups[builds[0].shader]
+        record = judge(lookup, builds, self.trip)
+        is_new = record.origin == "compiled" or not lookup.entry
+        if is_new and (entry := entry_for(record, builds, self.info.identity, self.trip)):
             self._store.put_program(entry)
-        if self._compiled and not self._request.workers and shares_files(self.device):
-            opening = replace(opening, files=driver_folder(backend).shared())
-        if opening.files and (lost or self._compiled):
-            self._store.put_startup(opening)
+            self._lookups[lookup.shader] = replace(lookup, entry=entry)
+            self._compiled.append(entry)
+        self._claims.release(lookup.program.key)
+        return record
+
+    def _store_the_rest(self, records: Collection[LoadRecord]) -> None:
+        self._scheduler.stop_workers()
+        startup.store_after(self._store, self._scheduler, {x.program.key for x in records})
+        # The cache may have been pruned, cleared or started afresh while this pass ran.
+        for lookup in self._lookups.values():
+            if lookup.entry and not self._store.has_program(self.info.identity.backend, lookup.ref):
+                self._store.put_program(lookup.entry)
+        if (totals := totals_of(records)) != Totals():
+            self._store.add_to_totals(totals)
 
 
 def _refusal(misses: list[tuple[ProgramInfo, str | None]]) -> CacheMissError:
     lines = [f"  {program.name}: {reason}" for program, reason in misses]
     advice = "Run `shadercache precompile` on this model, with this device and cache folder."
+    if any(reason == KEEPS_NOTHING for _, reason in misses):
+        advice = 'Every start compiles on this device, so load with on_miss="compile".'
     return CacheMissError("\n".join(["the cache cannot supply these programs:", *lines, advice]))

@@ -24,23 +24,23 @@ def program_key(source: str, identity: Identity) -> str:
 
 
 def model_key(model_digest: str, identity: Identity, target: Target) -> str:
-    """Of what is derived from a model: its manifest and its prepared graph."""
+    """Return the key of what is derived from a model: its manifest and its prepared graph."""
     return digest_of(model_digest, device_key(identity), repr(target), code_digest())
 
 
 def probe_key(setup: list[str], identity: Identity) -> str:
-    """Of the question whether a machine with this `setup` has a device of that name."""
+    """Return the key under which a machine with this `setup` remembers probing for a device."""
     return digest_of(*setup, identity.backend, identity.device)
 
 
 def maker_digest() -> str:
-    """Of all that chooses a model's programs on a given device, for a listing to compare."""
+    """Hash all that chooses a model's programs on a given device, for a listing to compare."""
     return digest_of(code_digest(), os.environ.get("SHADERCACHE_KERNELS", ""))
 
 
 @cache
 def code_digest() -> str:
-    """Of the code that prepares a model and decides which programs it needs."""
+    """Hash the code that prepares a model and decides which programs it needs."""
     if not Path(__file__).is_file():
         # The code is packed in an archive or in a frozen application's executable.
         status = Path(getattr(__spec__.loader, "archive", sys.executable)).stat()

@@ -1,11 +1,13 @@
 """Looking a program up in the cache, and saying why it is not there."""
 
 import re
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 
 from shadercache.backends import source_for
-from shadercache.cache import ProgramEntry, ProgramRef, Store
-from shadercache.compiler.capture import Job
+from shadercache.backends.driver_cache import Job, Traits
+from shadercache.backends.identity import current_form
+from shadercache.cache import ProgramEntry, ProgramRef, RoundTripEntry, Store
 from shadercache.compiler.keys import program_key
 from shadercache.compiler.records import ProgramInfo
 from shadercache.device import Identity, Shader
@@ -14,19 +16,20 @@ _CAUSES = ("driver", "settings", "processor", "backend_version")
 _MESA_VERSION = re.compile(r"Mesa (\S+)")
 
 STALE = "the driver did not accept the cached machine code"
-_OUT_OF_REACH = (
-    "the driver does not use shadercache's folder, as when the application has started it first"
-)
+KEEPS_NOTHING = "the driver keeps no machine code from one process to the next"
+UNPROVEN = "the driver has not yet been seen to keep machine code"
+_FILES_GONE = "the driver's files that held it are not in the cache"
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """It has either an `entry` or the `reason` that there is none."""
+    """It is a miss if it has a `reason`. Even then, an `entry` may shorten the compile."""
 
     shader: Shader
     program: ProgramInfo
     entry: ProgramEntry | None
-    reason: str | None
+    reason: str | None = None
+    fetched: bool = False
 
     @property
     def ref(self) -> ProgramRef:
@@ -34,32 +37,51 @@ class Lookup:
 
     @property
     def job(self) -> Job:
+        job = Job(self.shader, self.program.key, self.program.source)
         if self.entry:
-            return Job(self.shader, self.entry.files)
-        return Job(self.shader, None, self.program.source)
+            return replace(job, files=self.entry.files, compile_seconds=self.entry.compile_seconds)
+        return job
 
 
 def look_up(store: Store, identity: Identity, shader: Shader, key: str | None = None) -> Lookup:
-    """The `key` from a manifest spares rewriting the shader for the backend only to hash it."""
+    """Find a shader's entry. The `key` from a manifest spares rewriting it only to hash it."""
     if key and (entry := store.program(identity.backend, ProgramRef(shader.name, key))):
-        return Lookup(shader, ProgramInfo(shader.name, key, entry.source), entry, None)
+        return Lookup(shader, ProgramInfo(shader.name, key, entry.source), entry)
     source = source_for(identity.backend, shader)
-    program = ProgramInfo(shader.name, program_key(source, identity), source)
-    ref = ProgramRef(program.name, program.key)
-    entry = store.program(identity.backend, ref)
-    reason = None if entry else _explain_miss(store, identity, ref)
-    return Lookup(shader, program, entry, reason)
-
-
-def out_of_reach(lookup: Lookup) -> Lookup:
-    """For a device that cannot restore what was found."""
-    return replace(lookup, entry=None, reason=_OUT_OF_REACH)
-
-
-def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:
+    key = program_key(source, identity)
+    program, ref = ProgramInfo(shader.name, key, source), ProgramRef(shader.name, key)
+    if entry := store.program(identity.backend, ref):
+        return Lookup(shader, program, entry)
     if store.is_damaged(identity.backend, ref):
-        return "the cached entry is damaged"
-    others = [entry.identity for entry in store.programs(ref.name)]
+        return Lookup(shader, program, None, "the cached entry is damaged")
+    namesakes = store.programs(shader.name)
+    for old in namesakes:
+        if old.source == source and current_form(old.identity) == identity:
+            return Lookup(shader, program, replace(old, key=key, identity=identity))
+    return Lookup(shader, program, None, _explain_miss(store, identity, namesakes))
+
+
+def for_driver(
+    lookup: Lookup, traits: Traits, trip: RoundTripEntry | None, shared: Container[str]
+) -> Lookup:
+    """Reduce a lookup to what the driver can use. `shared` has the keys in its shared files."""
+    entry = lookup.entry
+    if traits.problem:
+        return replace(lookup, entry=None, reason=traits.problem)
+    if entry and entry.key in shared:
+        return replace(lookup, entry=replace(entry, primed=False))
+    if entry and not entry.primed:
+        return lookup if entry.files else replace(lookup, entry=None, reason=_FILES_GONE)
+    binaries_help = trip is not None and trip.binaries_help
+    if trip and trip.keeps_code is False:
+        return replace(lookup, entry=entry if binaries_help else None, reason=KEEPS_NOTHING)
+    return (
+        replace(lookup, entry=replace(entry, files={})) if entry and not binaries_help else lookup
+    )
+
+
+def _explain_miss(store: Store, identity: Identity, namesakes: list[ProgramEntry]) -> str:
+    others = [current_form(entry.identity) for entry in namesakes]
     if not others:
         return store.read_problem() or "not in the cache"
     nearest = min(others, key=lambda o: (o.backend != identity.backend, len(_changes(o, identity))))
@@ -67,7 +89,7 @@ def _explain_miss(store: Store, identity: Identity, ref: ProgramRef) -> str:
 
 
 def _changes(old: Identity, new: Identity) -> list[str]:
-    """The first stands for the miss in the statistics."""
+    """Name the parts that differ. The first stands for the miss in the statistics."""
     if old.backend != new.backend:  # all else differs too, and saying so adds nothing
         return [f"backend changed: {old.backend} -> {new.backend}"]
     before, after = asdict(old), asdict(new)
@@ -88,6 +110,6 @@ def _transition(old: str, new: str) -> str:
     return f"{old or 'none'} -> {new or 'none'}"
 
 
-def kind_of(reason: str) -> str:
-    """A reason without its particulars, as the statistics count it."""
+def cause_of(reason: str) -> str:
+    """Return a reason without its particulars, as the statistics count it."""
     return re.split("[:,]", reason)[0]

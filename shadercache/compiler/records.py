@@ -1,20 +1,27 @@
 """What the compiler is asked, and what it reports."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from shadercache.device import Device
+
+if TYPE_CHECKING:
+    from shadercache.backends.driver_cache import Build
+
+Status = Literal["compiled", "cached", "primed"]
 
 
 @dataclass(frozen=True)
 class Request:
-    """Which device to compile for, and how. With no `workers`, the calling process compiles."""
+    """Which device to compile for, and with how many threads or processes at most."""
 
     backend: str
     device: Device | str | None
     workers: int
     progress: bool
-    opengl_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,15 +45,15 @@ class LoadStats:
 
 @dataclass(frozen=True)
 class ProgramReport:
-    """`seconds` is what the driver took this time, and `reason` says why it had to compile.
+    """`seconds` is what the driver took this time, and `reason` says why the cache did not do.
 
-    "primed" stands in for "cached" on a driver whose machine code cannot be captured.
+    "primed" stands in for "cached" where the machine code is in the driver's own cache.
     `started` is by `time.perf_counter`, and `worker` is a process's id, unless it is the caller's.
     """
 
     name: str
     key: str
-    status: Literal["compiled", "cached", "primed"]
+    status: Status
     seconds: float
     reason: str | None
     started: float | None = None
@@ -67,3 +74,37 @@ class CompileReport:
     @property
     def cached(self) -> int:
         return len(self.programs) - self.compiled
+
+
+@dataclass(frozen=True)
+class LoadRecord:
+    """How one program became machine code. Only one that was compiled has a `reason`."""
+
+    program: ProgramInfo
+    origin: Literal["compiled", "disk", "memory", "remote"]
+    primed: bool
+    compile_seconds: float
+    """What compiling it took, whenever that was."""
+    reason: str | None = None
+    builds: tuple[Build, ...] = ()
+    """A worker's, this process's, or both."""
+
+    @property
+    def seconds(self) -> float:
+        return self.builds[0].seconds if self.builds else 0.0
+
+    def report(self) -> ProgramReport:
+        hit: Status = "primed" if self.primed else "cached"
+        return ProgramReport(
+            self.program.name,
+            self.program.key,
+            "compiled" if self.origin == "compiled" else hit,
+            self.seconds,
+            self.reason,
+            *next(((x.started, x.priming_seconds, x.worker) for x in self.builds), ()),
+        )
+
+
+def stats_of(records: Iterable[LoadRecord]) -> LoadStats:
+    origins: list[str] = [record.origin for record in records]
+    return LoadStats(*map(origins.count, ("compiled", "disk", "memory", "remote")))

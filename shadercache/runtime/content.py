@@ -1,15 +1,20 @@
 """A model's identity, which is its content, found without parsing it where the cache can tell."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from shadercache.cache import SourceEntry, Store
+from shadercache.cache import Manifest, SourceEntry, Store
 from shadercache.cache.file_digests import file_digest, note_digest, stamp_of
-from shadercache.graph import Graph, ModelSource, read_model
+
+if TYPE_CHECKING:
+    from shadercache.graph import Graph, ModelSource
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Content:
 
 
 def recognise(store: Store, model: ModelSource) -> Content | None:
-    """A model that this cache has seen before, under any name."""
+    """Identify a model that this cache has seen before, under any name."""
     if isinstance(model, bytes | bytearray) and store.has_source_of_size(len(model)):
         return Content("<bytes>", hashlib.sha256(model).hexdigest())
     if isinstance(model, str | os.PathLike):
@@ -35,6 +40,26 @@ def recognise(store: Store, model: ModelSource) -> Content | None:
                     external = [file_digest(store, path.parent / name) for name in source.external]
                     return Content(path.name, _combined(main, external))
     return None
+
+
+def manifests_of(store: Store, model: ModelSource) -> list[Manifest]:
+    """Return the manifests that are likely a model's, on every device, without parsing it."""
+    if content := recognise(store, model):
+        return store.manifests(content.digest)
+    # A bundle brings manifests for files that this cache has never read.
+    if isinstance(model, bytes | bytearray):
+        return store.manifests(hashlib.sha256(model).hexdigest())
+    with suppress(OSError):
+        if isinstance(model, str | os.PathLike) and (path := Path(model)).is_file():
+            namesakes = (each for each in store.manifests() if each.name == path.name)
+            return store.manifests(file_digest(store, path)) or list(namesakes)
+    return []
+
+
+def read_model(model: ModelSource) -> Graph:
+    from shadercache import graph  # Recognising a model needs no NumPy.
+
+    return graph.read_model(model)
 
 
 def read(store: Store, model: ModelSource) -> Content:

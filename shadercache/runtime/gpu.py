@@ -1,4 +1,4 @@
-"""Opens a model on a GPU: look up, compile what is missing, restore, upload."""
+"""Loading a model on a GPU. docs/architecture.md follows this file step by step."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shadercache.cache import CacheDir, Store, resolve_folder
-from shadercache.compiler import Request
-from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
+from shadercache.compiler.records import Request, stats_of
+from shadercache.runtime.content import manifests_of
 from shadercache.runtime.settings import mention_software
 from shadercache.system.threads import in_background
 
@@ -20,48 +20,60 @@ if TYPE_CHECKING:
     from shadercache.runtime.load_task import LoadTask
 
 
-def open_gpu(
-    model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, opening: LoadTask
+def load_on_gpu(
+    model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, task: LoadTask
 ) -> GpuEngine:
-    marks: list[tuple[str, float]] = []
+    marks = [("start", time.perf_counter())]
 
     def mark(phase: str) -> None:
         marks.append((phase, time.perf_counter()))
 
-    mark("start")
+    # 1. The device starts to open, on another thread.
     with (
         Store(resolve_folder(cache_dir), optional=True) as store,
-        CompilePass(store, request, here=True, may_compile=may_compile) as compiler,
-        opening.interrupting(compiler.interrupt),
+        CompilePass(
+            store,
+            request,
+            here=True,
+            may_compile=may_compile,
+            manifests=partial(manifests_of, store, model),
+        ) as compiler,
+        task.interrupting(compiler.interrupt),
     ):
-        # Imported late, so that the device and the workers start meanwhile.
+        # 2. Meanwhile NumPy is imported, and the model's prepared graph is restored or derived.
         from shadercache.runtime.gpu_engine import GpuEngine
-        from shadercache.runtime.preparation import obtain
+        from shadercache.runtime.preparation import prepare_model
 
-        needs = obtain(store, compiler, model)
+        prepared = prepare_model(store, compiler, model)
+        mention_software(request, compiler.info.device)
         mark("model and device")
-        mention_software(request, compiler.device)
-        opening.report("compiling", 0, len(needs.shaders))
-        programs = compiler.order(needs.shaders, needs.programs)
+
+        # 3. Its programs are looked up, and the missing ones start to compile.
+        task.report("compiling", 0, len(prepared.shaders))
+        programs = compiler.start(prepared.shaders, prepared.programs)
         mark("cache lookup")
-        # While the workers compile, the weights are packed, uploaded and stored.
-        needs = needs.packed()
-        storing = in_background(needs.store_graph, store)
-        engine = GpuEngine(needs.prepared, compiler.backend, programs)
-        mark("weights")
+
+        # 4. Meanwhile its weights are packed, stored and uploaded.
+        prepared = prepared.packed()
+        storing = in_background(prepared.store_graph, store)
         try:
-            engine.arrivals = compiler.collect(partial(opening.report, "compiling"))
-            engine.stats = stats_of(engine.arrivals)
+            engine = GpuEngine(prepared.graph, compiler.backend, programs)
+            mark("weights")
+
+            # 5. The cached programs are restored, and the compiled ones stored.
+            try:
+                engine.records = compiler.finish(partial(task.report, "compiling"))
+                engine.stats = stats_of(engine.records)
+                store.put_manifest(prepared.manifest(programs))
+            except BaseException:
+                engine.close()
+                raise
             mark("programs")
-            store.put_manifest(needs.manifest(programs))
-        except BaseException:
-            engine.close()
-            raise
         finally:
             storing.result()
+    mark("storing")
+    engine.load_marks = marks
     logging.getLogger("shadercache").info(
         "loaded %r on %s: %s", engine.name, engine.device.name, engine.stats
     )
-    mark("storing")
-    engine.load_marks = marks
     return engine

@@ -13,13 +13,13 @@ from shadercache.runtime.engine import Engine
 from shadercache.runtime.executor import Executor
 
 if TYPE_CHECKING:
-    from shadercache.compiler.arrivals import Arrival
+    from shadercache.compiler.records import LoadRecord
     from shadercache.planner.explaining import Explanation
     from shadercache.runtime.profiling.records import Profile
 
 
 class GpuEngine(Engine):
-    arrivals: Sequence[Arrival] = ()
+    records: Sequence[LoadRecord] = ()
 
     def __init__(
         self, prepared: PreparedGraph, backend: Backend, programs: tuple[ProgramInfo, ...]
@@ -46,7 +46,7 @@ class GpuEngine(Engine):
     def _profile(self, arrays: Mapping[str, Any]) -> Profile:
         from shadercache.runtime.profiling.gpu import profile_gpu
 
-        return profile_gpu(self._executor, arrays, self.arrivals, self.load_marks)
+        return profile_gpu(self._executor, arrays, self.records, self.load_marks)
 
     def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:
         return self._executor.run(arrays, staying)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from shadercache import programs
 from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_folder
 from shadercache.compiler import ProgramInfo
-from shadercache.compiler.arrivals import stats_of
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, model_key
+from shadercache.compiler.records import stats_of
 from shadercache.device import BackendChoice, Device
 from shadercache.errors import CompileError
 from shadercache.programs.custom import declare
@@ -78,29 +78,27 @@ class Kernel:
         The arguments are those of `shadercache.load`.
         """
         may_compile = allows_compiling(on_miss)
-        # One program keeps one worker busy.
         request = resolve_request(backend, device, workers, progress)
-        request = replace(request, workers=min(request.workers, 1))
         with (
             Store(resolve_folder(cache_dir), optional=True) as store,
             CompilePass(store, request, here=True, may_compile=may_compile) as compiler,
         ):
-            # Imported late, so that the device and the worker start meanwhile.
+            # Imported late, so that the device opens meanwhile.
             from shadercache.runtime.loaded_kernel import LoadedKernel
 
-            mention_software(request, compiler.device)
-            program, manifest = order_kernel(compiler, self)
-            stats = stats_of(compiler.collect())
+            mention_software(request, compiler.info.device)
+            program, manifest = start_kernel(compiler, self)
+            stats = stats_of(compiler.finish())
             store.put_manifest(manifest)
             return LoadedKernel(self, self._program, compiler.backend, program, stats)
 
 
-def order_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[ProgramInfo, Manifest]:
-    """With its manifest, the cache lists, prunes and exports a kernel as it does a model."""
-    identity, target = compiler.identity, compiler.target
+def start_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[ProgramInfo, Manifest]:
+    """Start on a kernel. With its manifest, the cache lists, prunes and exports it as a model."""
+    identity, target = compiler.info.identity, compiler.info.target
     shader = programs.shader_of(kernel._program, target)
     try:
-        (program,) = compiler.order([shader])
+        (program,) = compiler.start([shader])
     except CompileError as error:
         raise CompileError(f"kernel {kernel.name!r}, {error}") from None
     digest = digest_of(shader.wgsl)

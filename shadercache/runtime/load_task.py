@@ -1,4 +1,4 @@
-"""An engine that is open, or on its way."""
+"""Loading one engine, which others may wait for, watch or cancel."""
 
 from __future__ import annotations
 
@@ -26,7 +26,12 @@ class Progress(NamedTuple):
 
 
 class LoadTask:
-    def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
+    def __init__(
+        self,
+        load: Callable[[LoadTask], Engine],
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self._load = load
         self._on_progress = on_progress
         self.future: Future[Engine] = Future()
         self.future.set_running_or_notify_cancel()  # A cancelled `await` must not cancel it.
@@ -38,7 +43,7 @@ class LoadTask:
         """Set just before "ready" is reported, so that whoever hears that can run it."""
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Whether there is an outcome."""
+        """Wait for loading to end, and return whether it has."""
         if threading.current_thread() is not self._thread:
             seconds = timeout and min(timeout, threading.TIMEOUT_MAX)
             return bool(wait([self.future], seconds).done)
@@ -55,12 +60,12 @@ class LoadTask:
         self.wait()
         return self.future.result()
 
-    def carry_out(self, open_engine: Callable[[LoadTask], Engine]) -> None:
-        """Open the engine on this thread, and keep the outcome, unless `close` comes first."""
+    def run(self) -> None:
+        """Load on this thread, and keep the outcome, unless `close` comes first."""
         self._thread = threading.current_thread()
         try:
             self.report("reading")
-            engine = self.engine = open_engine(self)
+            engine = self.engine = self._load(self)
             self.report("ready", len(engine.programs), len(engine.programs))
             with self._lock:
                 self._require_open()
@@ -72,6 +77,7 @@ class LoadTask:
                 unwanted.close()
         finally:
             self._thread = None
+            del self._load  # which may hold the model's bytes
 
     def _require_open(self) -> None:
         if self.is_closed:

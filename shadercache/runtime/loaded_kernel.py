@@ -6,7 +6,7 @@ import math
 import reprlib
 from collections.abc import Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, Protocol, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,9 +30,6 @@ from shadercache.runtime.engine import Outputs
 from shadercache.runtime.inputs import OnDevice, check_devices, checked_array, chosen_outputs
 from shadercache.uniforms.strides import Shape, ceil_div
 
-if TYPE_CHECKING:
-    from shadercache.runtime.kernel import Kernel
-
 Argument = ArrayLike | DeviceArray
 Threads = int | Shape | None
 
@@ -40,6 +37,21 @@ _DTYPES: dict[str, DType] = {"f32": np.dtype("f4"), "i32": np.dtype("i4"), "u32"
 # A thread's number is an i32, and so is that of a spare lane in the last workgroup.
 _MOST_THREADS = 2**31 - 1024
 _WATCHED_TURNS = 2
+
+
+class Signature(Protocol):
+    """What calling a `Kernel` needs to know of it."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def workgroup_size(self) -> int: ...
+    @property
+    def writes(self) -> Mapping[str, str]: ...
+    @property
+    def reads(self) -> Mapping[str, str]: ...
+    @property
+    def scalars(self) -> Mapping[str, str]: ...
 
 
 class LoadedKernel:
@@ -53,7 +65,7 @@ class LoadedKernel:
 
     def __init__(
         self,
-        kernel: Kernel,
+        kernel: Signature,
         program: Program,
         backend: Backend,
         info: ProgramInfo,

@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from shadercache.device import BackendChoice, Device
 from shadercache.errors import DeviceError
 from shadercache.runtime.load_task import LoadTask, Progress
 from shadercache.runtime.model import Model
+from shadercache.runtime.settings import (
+    absolute_cache_dir,
+    chosen_backend,
+    chosen_device,
+    resolve_request,
+)
 from shadercache.system.forking import start_loader
 
 if TYPE_CHECKING:
@@ -41,7 +50,7 @@ def load(
             Defaults to `SHADERCACHE_DEVICE`, then the best one.
         cache_dir: Defaults to `SHADERCACHE_DIR`, then the user's cache folder. If it is
             unusable, the model still loads, with a warning.
-        workers: The most processes to compile in. With 0, this process compiles.
+        workers: The most threads or processes to compile in. With 0, the loading thread does.
         progress: Whether to show a bar while compiling, if stderr is a terminal. A function is
             called instead, on the thread that loads; it may use the model only once it is ready.
         on_miss: With "error", raise `CacheMissError` rather than compile.
@@ -52,39 +61,38 @@ def load(
     may_compile = allows_compiling(on_miss)
     if fallback not in ("cpu", None):
         raise ValueError(f'fallback must be "cpu" or None, not {fallback!r}')
-    if backend and backend not in (known := (*get_args(BackendChoice), "cpu")):
+    if backend and chosen_backend(backend, device) not in (*get_args(BackendChoice), "cpu"):
         # Refused here, because a fallback would cover for the mistake.
-        raise DeviceError(f"unknown backend {backend!r}: choose one of {', '.join(known)}")
-    if not (wait or (wait is None and not fallback)) and isinstance(model, str | os.PathLike):
-        model = os.path.abspath(model)  # noqa: PTH100 - the caller may change folder meanwhile
+        raise DeviceError(f"unknown backend {backend!r}: choose one of auto, wgpu, moderngl, cpu")
+    waits_for_device = wait or (wait is None and not fallback)
+    # What the arguments mean must not depend on what the caller does next.
+    choice, device = chosen_backend(backend, device), chosen_device(device)
+    if not waits_for_device:
+        model, cache_dir = _snapshot(model), absolute_cache_dir(cache_dir)
 
-    def on_cpu(opening: LoadTask) -> Engine:
+    def on_cpu(task: LoadTask) -> Engine:
         from shadercache.runtime.cpu import open_cpu
 
         return open_cpu(model)
 
-    def on_device(opening: LoadTask) -> Engine:
-        from shadercache.runtime.settings import chosen_backend, resolve_request
+    def on_gpu(task: LoadTask) -> Engine:
+        from shadercache.runtime.gpu import load_on_gpu
 
-        if chosen_backend(backend, device) == "cpu":
-            return on_cpu(opening)
-        from shadercache.runtime.gpu import open_gpu
+        request = resolve_request(choice, device, workers, progress is True)
+        return load_on_gpu(model, request, cache_dir, may_compile, task)
 
-        request = resolve_request(backend, device, workers, progress is True)
-        return open_gpu(model, request, cache_dir, may_compile, opening)
-
-    wanted = LoadTask(progress if callable(progress) else None)
-    standby = LoadTask() if fallback else None
-    # The fallback comes first, and has the cores to itself until it is open.
-    steps = [(standby, on_cpu)] if standby else []
-    steps.append((wanted, on_device))
-    here = 1 if wait is None else len(steps) if wait else 0
+    wanted = LoadTask(
+        on_cpu if choice == "cpu" else on_gpu, progress if callable(progress) else None
+    )
+    standby = LoadTask(on_cpu) if fallback else None
     loaded = Model(wanted, standby)
-    for opening, open_engine in steps[:here]:
-        opening.carry_out(open_engine)
+    # The fallback comes first, and has the cores to itself until it is open.
+    tasks = [standby, wanted] if standby else [wanted]
+    while tasks and (waits_for_device or (wait is None and tasks[0] is standby)):
+        tasks.pop(0).run()
         loaded.device  # noqa: B018 - raises why it failed, unless the fallback covers that
-    if steps[here:]:
-        start_loader(lambda: _carry_out(*steps[here:]))
+    if tasks:
+        start_loader(partial(_run_all, tasks))
     return loaded
 
 
@@ -94,6 +102,18 @@ def allows_compiling(on_miss: str) -> bool:
     return on_miss == "compile"
 
 
-def _carry_out(*steps: tuple[LoadTask, Callable[[LoadTask], Engine]]) -> None:
-    for opening, open_engine in steps:
-        opening.carry_out(open_engine)
+def _snapshot(model: ModelSource) -> ModelSource:
+    """Return the same model in a form that the caller cannot change while it loads."""
+    if isinstance(model, str | os.PathLike):
+        try:
+            return Path(model).absolute()  # which leaves ".." after a link to the system
+        except FileNotFoundError:  # The working folder is gone, as reading will report.
+            return model
+    if isinstance(model, bytearray | memoryview):
+        return bytes(model)
+    return deepcopy(model) if type(model).__name__ == "ModelProto" else model
+
+
+def _run_all(tasks: list[LoadTask]) -> None:
+    for task in tasks:
+        task.run()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -32,12 +33,12 @@ def precompile(
 ) -> CompileReport:
     """Fill the cache for one or several models or kernels, so that loading them compiles nothing.
 
-    It needs no inputs and no shapes. Unless `workers` is 0, only worker processes open a device,
-    so the caller may fork afterwards. The arguments are those of `load`, but an unusable cache
-    folder raises `CacheError`.
+    It needs no inputs and no shapes. Unless `workers` is 0 or no worker can start, only worker
+    processes open a device, so the caller may fork afterwards. The arguments are those of `load`,
+    but an unusable cache folder raises `CacheError`.
     """
     request = resolve_request(backend, device, workers, progress)
-    return _compile_ahead(request, cache_dir, partial(_order_models, _as_list(models)))
+    return _compile_ahead(request, cache_dir, partial(_start_models, _as_list(models)))
 
 
 def precompile_catalogue(
@@ -50,47 +51,51 @@ def precompile_catalogue(
 ) -> CompileReport:
     """Like `precompile`, for every program that any supported model can need on this device."""
     request = resolve_request(backend, device, workers, progress)
-    return _compile_ahead(request, cache_dir, _order_catalogue)
+    return _compile_ahead(request, cache_dir, _start_catalogue)
 
 
 def _compile_ahead(
-    request: Request, cache_dir: CacheDir, order: Callable[[Store, CompilePass], list[Manifest]]
+    request: Request, cache_dir: CacheDir, start: Callable[[Store, CompilePass], list[Manifest]]
 ) -> CompileReport:
     started = time.perf_counter()
     with (
         Store(resolve_folder(cache_dir)) as store,
         CompilePass(store, request, here=False) as compiler,
     ):
-        manifests = order(store, compiler)
-        device = compiler.device
+        manifests = start(store, compiler)
+        device = compiler.info.device
         mention_software(request, device)
-        reports = tuple(arrival.report(device) for arrival in compiler.collect())
+        reports = tuple(record.report() for record in compiler.finish())
+        if compiler.problem:
+            logging.getLogger("shadercache").warning(
+                "every load on %s will compile: %s", device.name, compiler.problem
+            )
         for manifest in manifests:
             store.put_manifest(manifest)
     return CompileReport(device, time.perf_counter() - started, reports)
 
 
-def _order_models(models: list[Source], store: Store, compiler: CompilePass) -> list[Manifest]:
-    from shadercache.runtime.kernel import Kernel, order_kernel
-    from shadercache.runtime.preparation import obtain
+def _start_models(models: list[Source], store: Store, compiler: CompilePass) -> list[Manifest]:
+    from shadercache.runtime.kernel import Kernel, start_kernel
+    from shadercache.runtime.preparation import prepare_model
 
-    def order(model: Source) -> Manifest:
+    def start(model: Source) -> Manifest:
         """Only one model's weights are in memory at a time."""
         if isinstance(model, Kernel):
-            return order_kernel(compiler, model)[1]
-        needs = obtain(store, compiler, model)
-        programs = compiler.order(needs.shaders, needs.programs)
-        needs.store_graph(store)
-        return needs.manifest(programs)
+            return start_kernel(compiler, model)[1]
+        prepared = prepare_model(store, compiler, model)
+        programs = compiler.start(prepared.shaders, prepared.programs)
+        prepared.store_graph(store)
+        return prepared.manifest(programs)
 
-    return [order(model) for model in models]
+    return [start(model) for model in models]
 
 
-def _order_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
+def _start_catalogue(store: Store, compiler: CompilePass) -> list[Manifest]:
     from shadercache.programs import catalogue
 
-    identity, target = compiler.identity, compiler.target
-    refs = tuple(ProgramRef(p.name, p.key) for p in compiler.order(catalogue(target)))
+    identity, target = compiler.info.identity, compiler.info.target
+    refs = tuple(ProgramRef(p.name, p.key) for p in compiler.start(catalogue(target)))
     digest = digest_of("catalogue", target.kernel_class)
     key = model_key(digest, identity, target)
     return [Manifest("(all programs)", key, digest, identity, refs, "catalogue", maker_digest())]

@@ -15,39 +15,39 @@ from shadercache.runtime.content import Content, read, recognise
 
 
 @dataclass(frozen=True)
-class Preparation:
+class PreparedModel:
     """One model for one device. `programs` is what its manifest lists, if it has one yet."""
 
     name: str
     digest: str
     identity: Identity
     key: str
-    prepared: PreparedGraph
+    graph: PreparedGraph
     shaders: tuple[Shader, ...]
     programs: tuple[ProgramRef, ...]
     stored: bool
 
-    def packed(self) -> "Preparation":
-        """With its weights laid out, just as a later start will find them."""
-        return self if self.stored else replace(self, prepared=restore(self.prepared.packed()))
+    def packed(self) -> "PreparedModel":
+        """Return it with its weights laid out, just as a later start will find them."""
+        return self if self.stored else replace(self, graph=restore(self.graph.packed()))
 
     def store_graph(self, store: Store) -> None:
         if not self.stored:
-            store.put_prepared(self.key, serialise(self.prepared.packed()))
+            store.put_prepared(self.key, serialise(self.graph.packed()))
 
     def manifest(self, programs: tuple[ProgramInfo, ...]) -> Manifest:
         refs = tuple(ProgramRef(program.name, program.key) for program in programs)
         return Manifest(self.name, self.key, self.digest, self.identity, refs, code=maker_digest())
 
 
-def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparation:
-    """As much as possible is done before asking for the device, which is still opening."""
+def prepare_model(store: Store, compiler: CompilePass, model: ModelSource) -> PreparedModel:
+    """Restore or derive a model's graph, asking as late as possible for the opening device."""
     content = recognise(store, model) or read(store, model)
     manifests = _current_manifests(store, content.digest)
     # A model that has been prepared for just one device is nearly always wanted on it again.
     early = {key: _restore(store, key, content) for key in manifests if len(manifests) == 1}
 
-    identity, target = compiler.identity, compiler.target
+    identity, target = compiler.info.identity, compiler.info.target
     key = model_key(content.digest, identity, target)
     prepared = early[key] if key in early else _restore(store, key, content)
     stored = prepared is not None
@@ -60,13 +60,13 @@ def obtain(store: Store, compiler: CompilePass, model: ModelSource) -> Preparati
         key, prepared = model_key(content.digest, identity, target), prepare(content.graph)
     shaders = prepared.shaders(target)
     programs = manifests[key].programs if key in manifests else ()
-    return Preparation(
+    return PreparedModel(
         content.name, content.digest, identity, key, prepared, shaders, programs, stored
     )
 
 
 def _current_manifests(store: Store, digest: str) -> dict[str, Manifest]:
-    """By key, those that this version of the code derived."""
+    """Return, by key, those that this version of the code derived."""
     return {
         manifest.key: manifest
         for manifest in store.manifests(digest)

@@ -2,10 +2,9 @@
 
 import logging
 import os
-import sys
 from functools import cache
+from pathlib import Path
 
-from shadercache.backends import backends_for
 from shadercache.compiler import Request
 from shadercache.device import Device
 from shadercache.errors import DeviceError
@@ -19,29 +18,38 @@ _WORKER_BYTES = 512 << 20
 def chosen_backend(backend: str | None, device: Device | str | None) -> str:
     if backend is None and isinstance(device, Device):
         return device.backend
-    return backend or os.environ.get("SHADERCACHE_BACKEND") or "auto"
+    return str(backend or os.environ.get("SHADERCACHE_BACKEND", "")).strip().lower() or "auto"
+
+
+def chosen_device(device: Device | str | None) -> Device | str | None:
+    if not isinstance(device, Device | str | None):
+        raise TypeError(f"device must be one of devices() or part of a name, not {device!r}")
+    if isinstance(device := device or os.environ.get("SHADERCACHE_DEVICE", ""), Device):
+        return device
+    name = device.strip()
+    return "hardware" if name.lower() == "hardware" else name or None
+
+
+def absolute_cache_dir(cache_dir: str | os.PathLike[str] | None) -> Path | None:
+    """Return the folder that the argument or its variable names now, if either does."""
+    chosen = cache_dir or os.environ.get("SHADERCACHE_DIR", "").strip()
+    return Path(os.path.expanduser(chosen)).absolute() if chosen else None  # noqa: PTH111
 
 
 def resolve_request(
     backend: str | None, device: Device | str | None, workers: int | None, progress: bool
 ) -> Request:
-    if not isinstance(device, Device | str | None):
-        raise TypeError(f"device must be one of devices() or part of a name, not {device!r}")
-    backend = chosen_backend(backend, device)
+    from shadercache.backends import backends_for  # A background load imports it on its thread.
+
+    backend, device = chosen_backend(backend, device), chosen_device(device)
     if backend == "cpu":
         raise DeviceError("the backend 'cpu' has no shaders; choose auto, wgpu or moderngl")
-    device = device or os.environ.get("SHADERCACHE_DEVICE") or None
     backends_for(backend, device)  # refuses a bad choice before anything has started
     if workers is None:
         workers = _default_workers()
     if not isinstance(workers, int) or workers < 0:
         raise ValueError(f"workers must be a whole number, 0 or more, not {workers!r}")
-    return Request(backend, device, workers if can_start_workers() else 0, progress)
-
-
-def can_start_workers() -> bool:
-    """In a frozen application, `sys.executable` would start the application again."""
-    return bool(sys.executable) and not getattr(sys, "frozen", False)
+    return Request(backend, device, workers, progress)
 
 
 def _default_workers() -> int:

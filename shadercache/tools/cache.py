@@ -172,9 +172,9 @@ class Cache:
     def _as_seen_here(self, models: list[ModelListing]) -> list[ModelListing]:
         if not models:
             return []
-        from shadercache.tools.device_probe import presence
+        from shadercache.tools.device_probe import probe_devices
 
-        here = presence(self.folder, {model.identity for model in models})
+        here = probe_devices(self.folder, {model.identity for model in models})
         return [
             model
             if (verdict := here[model.identity])

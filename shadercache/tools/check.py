@@ -3,17 +3,20 @@
 import os
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from shadercache.cache import CacheDir, Store, resolve_folder
+from shadercache.cache import CacheDir, RoundTripEntry, Store, resolve_folder
+from shadercache.compiler import round_trip
 from shadercache.compiler.compile_pass import CompilePass
-from shadercache.compiler.lookup import Lookup
+from shadercache.compiler.lookup import KEEPS_NOTHING, Lookup
+from shadercache.compiler.outcome import why_not_primed
 from shadercache.device import BackendChoice, Device
 from shadercache.errors import ModelError
 from shadercache.graph import ModelSource
 from shadercache.programs import shader_of
 from shadercache.runtime.kernel import Kernel
-from shadercache.runtime.preparation import obtain
+from shadercache.runtime.preparation import prepare_model
 from shadercache.runtime.settings import resolve_request
 
 
@@ -55,7 +58,7 @@ def check(
     device: Device | str | None = None,
     cache_dir: CacheDir = None,
 ) -> ModelCheck:
-    """It opens the device, to learn its identity, and adds nothing to the cache."""
+    """Say whether a model would start warm. It opens the device, to learn its identity."""
     request = resolve_request(backend, device, workers=0, progress=False)
     with (
         Store(resolve_folder(cache_dir), writable=False) as store,
@@ -63,17 +66,37 @@ def check(
     ):
         if isinstance(model, Kernel):
             name, stored = model.name, True
-            lookups = compiler.look_up([shader_of(model._program, compiler.target)])
+            look_up = partial(compiler.look_up, [shader_of(model._program, compiler.info.target)])
         else:
             _require_more_than_a_name(store, model)
-            needs = obtain(store, compiler, model)
-            name, stored = needs.name, needs.stored
-            lookups = compiler.look_up(needs.shaders, needs.programs)
-        device = compiler.device
-        cached = {file for entry in store.startups(device.backend) for file in entry.files}
-    opening_cached = cached.issuperset(compiler.opening.files)
-    programs = tuple(map(_verdict, lookups))
-    return ModelCheck(name, device, programs, opening_cached, stored)
+            prepared = prepare_model(store, compiler, model)
+            name, stored = prepared.name, prepared.stored
+            look_up = partial(compiler.look_up, prepared.shaders, prepared.programs)
+        info, lookups, trip = compiler.info, look_up(), compiler.trip
+        if any(map(_needs_round_trip, lookups)) and not (trip and trip.is_settled):
+            trip = compiler.trip = _round_trip(store, info.device) or trip
+            lookups = look_up()
+        cached = {file for entry in store.startups(info.device.backend) for file in entry.files}
+    programs = tuple(_verdict(lookup, trip) for lookup in lookups)
+    return ModelCheck(name, info.device, programs, cached.issuperset(info.startup_files), stored)
+
+
+def _needs_round_trip(lookup: Lookup) -> bool:
+    return lookup.reason == KEEPS_NOTHING or bool(lookup.entry and lookup.entry.primed)
+
+
+def _round_trip(store: Store, device: Device) -> RoundTripEntry | None:
+    """Find out whether the driver keeps anything. The answer is all that `check` ever stores."""
+    from shadercache.compiler.worker_process import WorkerStartError
+
+    try:
+        trip = round_trip.in_workers(device)
+    except WorkerStartError:
+        return None
+    if store.location.own.is_trusted():
+        with Store(store.folder) as writable:
+            writable.put_round_trip(trip)
+    return trip
 
 
 def _require_more_than_a_name(store: Store, model: ModelSource) -> None:
@@ -89,8 +112,11 @@ def _require_more_than_a_name(store: Store, model: ModelSource) -> None:
         )
 
 
-def _verdict(lookup: Lookup) -> ProgramCheck:
+def _verdict(lookup: Lookup, trip: RoundTripEntry | None) -> ProgramCheck:
     name, key = lookup.program.name, lookup.program.key
-    if lookup.entry is None:
+    if lookup.reason or lookup.entry is None:
         return ProgramCheck(name, key, "miss", lookup.reason)
-    return ProgramCheck(name, key, "primed" if lookup.entry.primed else "warm", None)
+    if not lookup.entry.primed:
+        return ProgramCheck(name, key, "warm", None)
+    reason = why_not_primed(lookup, trip)
+    return ProgramCheck(name, key, "miss" if reason else "primed", reason)

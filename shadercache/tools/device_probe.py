@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from shadercache.backends.identity import current_form, without_kernel
 from shadercache.backends.machine import identity_setup
 from shadercache.cache import ProbeEntry, Store
 from shadercache.cache.folder import locate
@@ -19,8 +20,8 @@ from shadercache.errors import DeviceError
 _BACKENDS = ("wgpu", "moderngl")
 
 
-def presence(folder: Path, identities: Iterable[Identity]) -> dict[Identity, bool | None]:
-    """None stands for a device that no backend could be asked about."""
+def probe_devices(folder: Path, identities: Iterable[Identity]) -> dict[Identity, bool | None]:
+    """Say whether each device is here. None stands for one of a backend that this release lacks."""
     setup, ask = identity_setup(), cache(_identity_here)
     verdicts: dict[Identity, bool | None] = dict.fromkeys(identities)
     with Store(folder, writable=False) as store:
@@ -31,33 +32,29 @@ def presence(folder: Path, identities: Iterable[Identity]) -> dict[Identity, boo
                 if setup and locate(folder).own.is_trusted():
                     with Store(folder) as writable:
                         writable.put_probe(key, entry)
-            verdicts[identity] = entry.identity == identity
+            verdicts[identity] = entry.identity == current_form(identity)
     return verdicts
 
 
 def foreign_test() -> Callable[[Identity], bool]:
-    """It asks afresh. With no driver at all it raises, since everything would be foreign."""
+    """Return a test for entries made on another device. It opens the drivers again.
+
+    With no driver at all it raises, since everything would be foreign.
+    """
     _identify("auto", None)
     ask = cache(_identity_here)
-    return lambda other: other.backend in _BACKENDS and ask(other.backend, other.device) != other
+    return lambda other: (
+        other.backend in _BACKENDS and ask(other.backend, other.device) != current_form(other)
+    )
 
 
 def _identity_here(backend: str, name: str) -> Identity | None:
     with suppress(DeviceError):
-        return _identify(backend, name)
+        return _identify(backend, without_kernel(name))
     return None
 
 
 def _identify(backend: str, name: str | None) -> Identity:
-    from shadercache.backends import open_backend
-    from shadercache.compiler import Request
-    from shadercache.compiler.pool import Pool
-    from shadercache.runtime.settings import can_start_workers
+    from shadercache.compiler.scheduler import probe  # `ls` mostly does without.
 
-    if not can_start_workers():
-        return open_backend(backend, name).identity
-    pool = Pool(Request(backend, name, workers=1, progress=False))
-    try:
-        return pool.opened().identity
-    finally:
-        pool.close()
+    return probe(backend, name).identity

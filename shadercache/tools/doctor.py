@@ -2,26 +2,27 @@
 
 import os
 import shutil
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from shadercache.backends import is_capturable, open_backend, selection, shares_files
+from shadercache.backends import open_backend, selection
 from shadercache.backends.install import install_advice
 from shadercache.backends.machine import closed_gpu_nodes, may_have_gpu
-from shadercache.cache import CacheDir, Store, resolve_folder
+from shadercache.cache import CacheDir, resolve_folder
 from shadercache.cache.folder import Location, is_open_to_all, locate
 from shadercache.cache.upkeep import fsck
-from shadercache.compiler import Request
-from shadercache.compiler.arrivals import Arrival
-from shadercache.compiler.compile_pass import CompilePass
-from shadercache.device import Device, Shader
+from shadercache.compiler import Request, round_trip
+from shadercache.compiler.lookup import KEEPS_NOTHING
+from shadercache.compiler.worker_process import can_start_workers
+from shadercache.device import Device, Launch, Shader
 from shadercache.errors import DeviceError, ShaderCacheError
-from shadercache.programs import catalogue
-from shadercache.runtime.settings import can_start_workers, resolve_request
-from shadercache.system.scratch import Scratch
+from shadercache.programs.kernel import shader_text
+from shadercache.runtime.settings import resolve_request
 
+_SQUARES = Shader("squares", shader_text("squares"), parameter_bytes=4, writable=(True,))
 _LEAST_FREE_BYTES = 100 * 10**6
 _ANOTHER_FOLDER = "Set SHADERCACHE_DIR to a folder that you can write to."
 
@@ -37,7 +38,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class RoundTrip:
-    """One process compiled a program, and another built it from what the first had left."""
+    """One process compiled a large program, and another built it from what the first had left."""
 
     device: Device
     outcome: Literal["captured", "primed", "failed", "not tried"]
@@ -80,11 +81,12 @@ def doctor(cache_dir: CacheDir = None) -> Diagnosis:
                 Problem(str(error), "Unset SHADERCACHE_BACKEND and SHADERCACHE_DEVICE.")
             )
     for trip in round_trips:
+        problems += _answer_problems(trip.device)
         problems += _capture_problems(trip, serious=trip.device == chosen)
     folder = resolve_folder(cache_dir)
     location = locate(folder)
     problems += _folder_problems(folder, location)
-    workers = resolve_request("auto", None, None, progress=False).workers
+    workers = resolve_request("auto", None, None, progress=False).workers * can_start_workers()
     permissions = _permissions(folder, location)
     return Diagnosis(
         round_trips, chosen, why, folder, location.own.path, permissions, workers, tuple(problems)
@@ -94,29 +96,32 @@ def doctor(cache_dir: CacheDir = None) -> Diagnosis:
 def _round_trip(device: Device) -> RoundTrip:
     if not can_start_workers():
         return RoundTrip(device, "not tried")
-    shader = min(catalogue(open_backend(device=device).target), key=lambda each: len(each.wgsl))
     try:
-        with Scratch("doctor") as scratch:
-            first, left = _build(scratch.path, device, shader)
-            second, left_again = _build(scratch.path, device, shader)
-    except (ShaderCacheError, OSError) as error:
+        trip = round_trip.in_workers(device)
+    except ShaderCacheError as error:
         return RoundTrip(device, "failed", error=str(error))
-    times = first.seconds, second.seconds
-    if second.origin == "compiled":
-        return RoundTrip(device, "failed", *times, "the driver compiled the program again")
-    # Shared files prove themselves as Mesa's do: given them, the driver adds nothing.
-    proven = is_capturable(device) or (shares_files(device) and left and left == left_again)
-    return RoundTrip(device, "captured" if proven else "primed", *times)
+    times = trip.compile_seconds, trip.restore_seconds
+    if not trip.keeps_code:
+        return RoundTrip(device, "failed", *times, KEEPS_NOTHING)
+    return RoundTrip(device, "captured" if trip.captured else "primed", *times)
 
 
-def _build(folder: Path, device: Device, shader: Shader) -> tuple[Arrival, dict[str, int]]:
-    """In a new worker. Also returns the sizes of the files that all programs share."""
-    request = Request(device.backend, device, workers=1, progress=False)
-    with Store(folder) as store, CompilePass(store, request, here=False) as compiler:
-        compiler.order([shader])
-        (arrival,) = compiler.collect()
-        openings = store.startups(device.backend)
-    return arrival, {name: len(x) for entry in openings for name, x in entry.files.items()}
+def _answer_problems(device: Device) -> Iterator[Problem]:
+    """Compute some squares. A driver can compile and cache well, and still return nonsense."""
+    where, count = f"{device.name} through {device.backend}", 256
+    fix = "Update the driver, or set SHADERCACHE_BACKEND or SHADERCACHE_DEVICE to avoid it."
+    try:
+        backend = open_backend(device=device)
+        backend.build(_SQUARES)
+        buffer = backend.allocate(4 * count)
+        launch = Launch(_SQUARES, (buffer,), struct.pack("i", count), workgroups=count)
+        (content,) = backend.run(backend.record([launch]), [], [(buffer, 4 * count)])
+        backend.release(buffer)
+    except ShaderCacheError as error:
+        yield Problem(f"{where} cannot compute: {error}", fix)
+        return
+    if list(memoryview(content).cast("f")) != [(i + 0.5) ** 2 for i in range(count)]:
+        yield Problem(f"{where} computes wrong answers", fix)
 
 
 def _why(request: Request, chosen: Device, devices: list[Device]) -> str:
@@ -151,7 +156,10 @@ def _device_problems(devices: list[Device]) -> Iterator[Problem]:
 
 def _capture_problems(trip: RoundTrip, *, serious: bool) -> Iterator[Problem]:
     where = f"{trip.device.name} through {trip.device.backend}"
-    if trip.outcome == "failed":
+    if trip.error == KEEPS_NOTHING:
+        fix = "Try the other backend through SHADERCACHE_BACKEND, or load in the background."
+        yield Problem(f"every start compiles on {where}: {trip.error}", fix, serious)
+    elif trip.outcome == "failed":
         fix = "Make room in TMPDIR, update the driver, or set SHADERCACHE_BACKEND to the other one."
         yield Problem(f"the round trip failed on {where}: {trip.error}", fix, serious)
     elif trip.outcome == "primed":

@@ -6,14 +6,14 @@ So whatever lists, prunes or ships models does the same for them.
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from shadercache.backends import DriverFiles, driver_folder, is_capturable
+from shadercache.backends.driver_cache import DriverFiles, DriverFolder, driver_folder, kind_of
 from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store
 from shadercache.compiler import Request
-from shadercache.compiler.compile_pass import CompilePass, sharing_for
+from shadercache.compiler.compile_pass import remote_for
 from shadercache.compiler.keys import device_key, digest_of, program_key
+from shadercache.compiler.scheduler import probe
 from shadercache.errors import DeviceError
 
 _PART = "recording"
@@ -21,57 +21,58 @@ _PART_BYTES = 4 << 20
 
 
 def recording_digest(name: str) -> str:
-    """It stands where a model has the digest of its content."""
+    """Return what stands where a model has the digest of its content."""
     return digest_of("exec", name)
 
 
-class Recording:
-    """`restore`, start the program while `folder` is attached, and `save` when it has ended."""
+class ExecCache:
+    """`restore`, start the program while `folder` is in force, and `save` when it has ended."""
 
     def __init__(self, cache_folder: Path, name: str, request: Request) -> None:
-        """A worker identifies the device, so that this process holds none beside the program."""
         self._cache_folder, self._name, self._digest = cache_folder, name, recording_digest(name)
-        request = replace(request, workers=min(request.workers, 1))
-        with self._store() as store, CompilePass(store, request, here=False) as probe:
-            device, self._identity = probe.device, probe.identity
-        if not is_capturable(device):
-            raise DeviceError(f"the machine code of {device.driver} cannot be captured")
+        info = probe(request.backend, request.device)
+        self._device, self._identity = info.device, info.identity
         self._key = digest_of(self._digest, device_key(self._identity))
         self._restored: dict[str, bytes] = {}
-        self.folder = driver_folder("exec")
+        # Any other driver that the program uses is left with its own cache.
+        self.folder = DriverFolder(driver_folder("exec").path, [kind_of(info.device)])
+        self.folder.restore({})
+        if info.traits.problem or not self.folder.variables():
+            raise DeviceError(f"the machine code of {info.device.driver} cannot be captured")
 
     def restore(self) -> None:
         with self._store() as store:
             manifest = self._manifest(store)
-            sharing = sharing_for(store)
-            if sharing and not manifest:
-                manifest = sharing.fetch_manifest(self._identity, self._key)
+            remote = remote_for(store)
+            if remote and not manifest:
+                manifest = remote.fetch_manifest(self._identity, self._key)
             if not manifest:
                 return
             parts = {ref: store.program(self._identity.backend, ref) for ref in manifest.programs}
-            if sharing:
+            if remote:
                 missing = [ref for ref, part in parts.items() if not part]
-                parts.update(sharing.fetch_programs(self._identity, missing))
+                parts.update(remote.fetch_programs(self._identity, missing))
             store.put_manifest(manifest)
-        for part in filter(None, parts.values()):
+        # Shared files from two machines cannot be merged, and this way the larger set wins.
+        for part in sorted(filter(None, parts.values()), key=lambda part: _size(part.files)):
             self._restored |= part.files
-        self.folder.put(self._restored)
+        self.folder.restore(self._restored)
 
     def save(self) -> None:
-        files = self.folder.take()
+        files, shared = self.folder.collect(self._device), self.folder.shared_files(self._device)
         new = {name: files[name] for name in files if files[name] != self._restored.get(name)}
-        parts = [self._part(files) for files in _split(new)]
-        if not parts:
+        if not new:
             return
+        parts = list(map(self._part, [shared] if shared else _split(new)))
         with self._store() as store:
             # What this run compiled stands in for any part that had been lost.
             earlier = manifest.programs if (manifest := self._manifest(store)) else ()
-            kept = [ref for ref in earlier if store.program(self._identity.backend, ref)]
+            kept = [r for r in earlier if not shared and store.program(self._identity.backend, r)]
             refs = tuple(dict.fromkeys([*kept, *(ProgramRef(p.name, p.key) for p in parts)]))
             whole = Manifest(self._name, self._key, self._digest, self._identity, refs, "exec")
             store.put_all([*parts, whole])
-            if sharing := sharing_for(store):
-                sharing.upload(parts)
+            if remote := remote_for(store):
+                remote.upload(parts)
 
     def _store(self) -> Store:
         """It is closed while the program runs, which may be for weeks."""
@@ -92,6 +93,10 @@ class Recording:
             primed=False,
             files=files,
         )
+
+
+def _size(files: DriverFiles) -> int:
+    return sum(map(len, files.values()))
 
 
 def _split(files: DriverFiles) -> Iterator[DriverFiles]:

@@ -12,7 +12,7 @@ from shadercache.cache.transfer.remote import Remote
 from shadercache.cache.transfer.report import Shipment
 from shadercache.cache.transfer.selection import Wanted
 from shadercache.cache.transfer.signatures import signer_for
-from shadercache.tools.device_probe import presence
+from shadercache.tools.device_probe import probe_devices
 from shadercache.tools.exec_cache import recording_digest
 
 FilePath = str | os.PathLike[str]
@@ -42,7 +42,7 @@ def push(folder: Path, models: Models, *, remote: str | None, key: Key) -> Shipm
 
 def pull(folder: Path, models: Models, *, remote: str | None, matching: bool, key: Key) -> Shipment:
     source = Remote(remote, signer_for(key), writing=False)
-    here = partial(presence, folder) if matching else None
+    here = partial(probe_devices, folder) if matching else None
     with Store(folder) as store:
         shipment = syncing.pull(store, source, _wanted(store, models), here)
     return _with_matches(folder, shipment)
@@ -64,6 +64,6 @@ def _identify(store: Store, name: str) -> Wanted:
 
 def _with_matches(folder: Path, shipment: Shipment) -> Shipment:
     """Add to a report whether each of its devices is on this machine."""
-    here = presence(folder, (each.identity for each in shipment.devices))
+    here = probe_devices(folder, (each.identity for each in shipment.devices))
     devices = tuple(replace(each, matches=here[each.identity]) for each in shipment.devices)
     return replace(shipment, devices=devices)

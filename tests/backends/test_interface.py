@@ -150,9 +150,9 @@ def test_a_buffer_can_be_released_straight_after_a_write(gpu):
     assert floats(gpu.run(gpu.record([]), [], [(y, 4)])[0]) == [1]
 
 
-def test_a_linked_form_that_the_driver_refuses_is_built_from_its_text(gpu):
+def test_a_program_binary_that_the_driver_refuses_is_built_from_its_text(gpu):
     shader = scaling(7)
-    gpu.build(shader, (gpu.linked_form(ADD) or b"")[:40] + b"garbled")
+    gpu.build(shader, (gpu.program_binary(ADD) or b"")[:40] + b"garbled")
     x, y = gpu.allocate(16), gpu.allocate(16)
     recording = gpu.record([replace(add(y, x, x, 4), shader=shader)])
     assert floats(gpu.run(recording, [(x, VALUES)], [(y, 8)])[0]) == [7.5, 15]

@@ -10,9 +10,8 @@ import pytest
 from shadercache.backends import open_backend
 from shadercache.cache import Store
 from shadercache.cache.inventory import stats
-from shadercache.compiler import Request
+from shadercache.compiler import Request, scheduler
 from shadercache.compiler.compile_pass import CompilePass
-from shadercache.compiler.resident import open_resident
 from shadercache.errors import CacheMissError
 from shadercache.programs import catalogue
 from shadercache.runtime.precompiling import precompile_catalogue
@@ -33,16 +32,16 @@ def provide(backend, folder, shaders, *, workers=0, here=True, may_compile=True)
         Store(Path(folder)) as store,
         CompilePass(store, request, here=here, may_compile=may_compile) as compiler,
     ):
-        compiler.order(shaders)
-        return compiler.collect()
+        compiler.start(shaders)
+        return compiler.finish()
 
 
 def _start(backend, folder, names, workers):
     witness = Witness()
-    arrivals = provide(backend, folder, [SHADERS[name] for name in names], workers=workers)
+    records = provide(backend, folder, [SHADERS[name] for name in names], workers=workers)
     return {
-        "origins": [arrival.origin for arrival in arrivals],
-        "reasons": [arrival.reason for arrival in arrivals],
+        "origins": [record.origin for record in records],
+        "reasons": [record.reason for record in records],
         "driver files": witness.driver_files(),
         "workers": witness.processes_started,
     }
@@ -51,9 +50,8 @@ def _start(backend, folder, names, workers):
 def _restore_catalogue_backwards(backend, folder):
     """The driver's folder is emptied after each program, so none can lean on another's files."""
     witness = Witness()
-    with Store(Path(folder)) as store:
-        gpu = open_resident(store, Request(backend, None, 0, progress=False)).result().backend
-    shaders = reversed(catalogue(gpu.target))
+    provide(backend, folder, [])
+    shaders = reversed(catalogue(open_backend(backend).target))
     origins = [provide(backend, folder, [shader])[0].origin for shader in shaders]
     return origins, witness.driver_files()
 
@@ -64,11 +62,10 @@ def test_each_program_of_the_catalogue_restored_alone_hits(backend, tmp_path):
     assert fresh(_restore_catalogue_backwards, backend, tmp_path) == [["disk"] * report.compiled, 0]
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_program_that_shares_an_earlier_ones_code_hits_without_it(backend, workers, tmp_path):
-    cold = fresh(_start, backend, tmp_path, ["add", "twin"], workers)
+def test_a_program_that_shares_an_earlier_ones_code_hits_without_it(backend, tmp_path):
+    cold = fresh(_start, backend, tmp_path, ["add", "twin"], 2)
     assert cold["origins"] == ["compiled", "compiled"]
-    assert cold["workers"] == workers
+    assert cold["workers"] == 0  # There is too little to share.
     warm = fresh(_start, backend, tmp_path, ["twin"], 2)
     assert warm == {"origins": ["disk"], "reasons": [None], "driver files": 0, "workers": 0}
 
@@ -92,8 +89,8 @@ def test_an_entry_that_the_driver_ignores_is_reported_as_compiled_and_heals(back
 
 def test_workers_alone_also_find_and_heal_such_an_entry(tmp_path):
     def origins():
-        arrivals = provide("moderngl", tmp_path, [scaling(2), scaling(3)], workers=1, here=False)
-        return [arrival.origin for arrival in arrivals]
+        records = provide("moderngl", tmp_path, [scaling(2), scaling(3)], workers=1, here=False)
+        return [record.origin for record in records]
 
     origins()
     swap_machine_code(tmp_path)
@@ -110,23 +107,6 @@ def test_a_program_already_in_memory_still_fills_another_folder(tmp_path):
     assert fresh(_start_with_two_folders, tmp_path / "a", tmp_path / "b") == ["compiled", "memory"]
     warm = fresh(_start, "moderngl", tmp_path / "b", ["add"], 0)
     assert (warm["origins"], warm["driver files"]) == (["disk"], 0)
-
-
-def _start_on_an_unknown_driver(folder):
-    from shadercache.backends import selection
-
-    survey = selection._survey("moderngl")
-    adapters = [replace(a, device=replace(a.device, driver="Acme 1")) for a in survey.adapters]
-    selection._survey = lambda backend: replace(survey, adapters=adapters)
-    (arrival,) = provide("moderngl", folder, [ADD])
-    return arrival.report(open_backend("moderngl").device).status
-
-
-def test_a_driver_that_cannot_be_captured_is_reported_as_primed(tmp_path):
-    assert fresh(_start_on_an_unknown_driver, tmp_path) == "compiled"
-    assert fresh(_start_on_an_unknown_driver, tmp_path) == "primed"
-    with Store(tmp_path) as store:
-        assert [(entry.primed, entry.files) for entry in store.programs()] == [(True, {})]
 
 
 def _start_after_the_host(folder):
@@ -148,13 +128,15 @@ def test_no_hit_is_claimed_when_the_host_started_the_driver_without_a_cache(tmp_
 def _start_and_change_the_environment(folder):
     provide("moderngl", folder, [ADD])
     os.environ["LP_NATIVE_VECTOR_WIDTH"] = "128"
-    return provide("moderngl", folder, [scaling(2)], workers=1)[0].origin
+    scheduler.usable_cores, scheduler._TEXT_PER_WORKER = lambda: 2, 1
+    records = provide("moderngl", folder, [scaling(2), scaling(3)], workers=1)
+    return [(record.origin, record.builds[0].worker) for record in records]
 
 
 def test_code_that_a_worker_built_for_another_device_is_not_kept(tmp_path):
-    assert fresh(_start_and_change_the_environment, tmp_path) == "compiled"
-    warm = fresh(_start, "moderngl", tmp_path, ["scale_2"], 0)
-    assert (warm["origins"], warm["driver files"]) == (["disk"], 0)
+    assert fresh(_start_and_change_the_environment, tmp_path) == [["compiled", None]] * 2
+    warm = fresh(_start, "moderngl", tmp_path, ["scale_2", "scale_3"], 0)
+    assert (warm["origins"], warm["driver files"]) == (["disk"] * 2, 0)
 
 
 def _compile_in_workers_only(folder):

@@ -60,3 +60,21 @@ def test_a_miss_names_what_differs(tmp_path, identity, wanted, reason):
     with Store(tmp_path) as store:
         store.put_program(ProgramEntry("add", key, ADD.wgsl, IDENTITY, 0.1, False, {}))
         assert look_up(store, identity, wanted).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [
+        ("AMD Radeon RX 6800 (radeonsi, navi21, LLVM 15.0.6{})", ", DRM 3.49, 6.1.0-18-amd64"),
+        ("Radeon RX 580 (POLARIS10{}, LLVM 11.0.1)", ", DRM 3.40.0, 5.10.0-8-amd64"),
+    ],
+)
+def test_an_entry_whose_identity_names_a_kernel_hits_under_any_kernel(tmp_path, name, kernel):
+    old = replace(IDENTITY, device=name.format(kernel))
+    renderer = name.format(", DRM 3.61, 6.12.9+bpo-amd64")
+    new = replace(IDENTITY, device=identify(Device("wgpu", "", "", False), renderer, "").device)
+    assert new.device == name.format("")
+    with Store(tmp_path) as store:
+        key, files = program_key(ADD.wgsl, old), {"ab/cd": b"code"}
+        store.put_program(ProgramEntry("add", key, ADD.wgsl, old, 0.1, False, files))
+        assert look_up(store, new, ADD).entry.files == files

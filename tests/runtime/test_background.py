@@ -13,6 +13,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.backends import open_backend
+from shadercache.compiler import scheduler
 from tests.backends.fresh_process import fresh
 from tests.operators.building import Input, op, typed_model
 
@@ -27,11 +28,11 @@ def doubling():
 class Gate:
     """A progress callback that holds the load up at one stage."""
 
-    def __init__(self, stage="compiling"):
-        self.stage, self.reached, self.opened = stage, threading.Event(), threading.Event()
+    def __init__(self, stage="compiling", done=0):
+        self.at, self.reached, self.opened = (stage, done), threading.Event(), threading.Event()
 
     def __call__(self, progress):
-        if progress.stage == self.stage:
+        if progress[:2] == self.at:
             self.reached.set()
             assert self.opened.wait(60)
 
@@ -95,7 +96,8 @@ def _children_of(task):
 
 
 def _close_while_compiling(backend, folder):
-    gate = Gate()
+    scheduler.usable_cores, scheduler._TEXT_PER_WORKER = lambda: 2, 1
+    gate = Gate(done=1)
     model = sc.load(doubling(), backend=backend, cache_dir=folder, wait=False, progress=gate)
     assert gate.reached.wait(60)
     workers = _children()
@@ -108,12 +110,12 @@ def _close_while_compiling(backend, folder):
             thread.join()
     left = [pid for pid in workers if Path("/proc", pid).exists()]
     again = sc.load(doubling(), backend=backend, cache_dir=folder)
-    return bool(workers), left, again.stats.compiled > 0, again.run(X)["y0"].tolist()
+    return bool(workers), left, again.run(X)["y0"].tolist()
 
 
 @pytest.mark.slow
 def test_close_cancels_a_load_and_leaves_no_worker(backend, tmp_path):
-    assert fresh(_close_while_compiling, backend, tmp_path) == [True, [], True, EXPECTED]
+    assert fresh(_close_while_compiling, backend, tmp_path) == [True, [], EXPECTED]
 
 
 def test_the_calling_thread_imports_nothing_heavy():

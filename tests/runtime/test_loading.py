@@ -12,6 +12,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.cache.inventory import list_models, list_programs
+from shadercache.compiler import scheduler
 from shadercache.runtime.settings import resolve_request
 from shadercache.tools.check import check
 from tests.backends.fresh_process import fresh, run_fresh
@@ -73,11 +74,16 @@ def test_after_precompile_the_driver_compiles_nothing(backend, model, folder, tm
     assert warm.value["workers started"] == 0
 
 
+def _start_on_many_cores(path, options):
+    scheduler.usable_cores = lambda: 16
+    return _start(path, options)
+
+
 @pytest.mark.slow
-def test_a_cold_load_compiles_in_workers_and_the_next_one_is_warm(model, folder):
+def test_a_cold_load_shares_its_compiling_and_the_next_one_is_warm(model, folder):
     variables = {"SHADERCACHE_DIR": str(folder), "SHADERCACHE_BACKEND": "moderngl"}
-    cold = run_fresh(_start, model, {"workers": 2}, **variables)
-    assert (cold.value["workers started"], cold.value["workers left"], cold.leftovers) == (2, 0, [])
+    cold = run_fresh(_start_on_many_cores, model, {"workers": 1}, **variables)
+    assert (cold.value["workers started"], cold.value["workers left"], cold.leftovers) == (1, 0, [])
     assert cold.value["compiled"] == cold.value["programs"]
     warm = fresh(_start, model, {"on_miss": "error"}, **variables)
     assert (warm["compiled"], warm["files during load"]) == (0, 0)
@@ -187,9 +193,11 @@ def test_arguments_override_the_environment(monkeypatch):
     assert resolve_request(None, device, None, progress=True).backend == "moderngl"
 
 
-def test_a_frozen_application_compiles_in_process(monkeypatch):
-    monkeypatch.setattr(sys, "frozen", True, raising=False)
-    assert resolve_request(None, None, None, progress=True).workers == 0
+def test_settings_may_be_in_any_case(monkeypatch):
+    monkeypatch.setenv("SHADERCACHE_BACKEND", "WGPU ")
+    monkeypatch.setenv("SHADERCACHE_DEVICE", "Hardware")
+    request = resolve_request(None, None, None, progress=True)
+    assert (request.backend, request.device) == ("wgpu", "hardware")
 
 
 @pytest.mark.parametrize(

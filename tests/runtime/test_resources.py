@@ -1,7 +1,6 @@
 """The default number of workers, on machines described by the files that Linux shows."""
 
 import os
-import sys
 
 import pytest
 
@@ -58,8 +57,3 @@ def test_workers_follow_the_affinity():
         assert workers() == 1
     finally:
         os.sched_setaffinity(0, cores)
-
-
-def test_a_frozen_application_starts_no_worker_even_if_asked(monkeypatch):
-    monkeypatch.setattr(sys, "frozen", True, raising=False)
-    assert (workers(), workers(2)) == (0, 0)

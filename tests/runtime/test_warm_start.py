@@ -76,7 +76,7 @@ def test_after_precompile_a_start_imports_no_reader_rewriter_or_other_backend(ba
     own = {"wgpu": "shadercache.backends.wgpu.backend", "moderngl": "moderngl"}
     assert modules & set(own.values()) == {own[backend]}
     assert not modules & {"onnx", "google.protobuf", "cffi", "rich"}
-    cold_only = ("programs.glsl", "compiler.pool", "planner.preparing")
+    cold_only = ("programs.glsl", "compiler.worker_process", "planner.preparing")
     assert not modules & {f"shadercache.{name}" for name in cold_only}
 
 

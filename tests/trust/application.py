@@ -25,6 +25,7 @@ MODELS = {
         "sum = Add(x, bias) y = Softmax(sum)",
         _EXPONENTIALS / _EXPONENTIALS.sum(axis=1, keepdims=True),
     ),
+    "total": ("sum = Add(x, bias) y = CumSum(sum, one)", np.cumsum(X + BIAS, axis=1)),
 }
 
 
@@ -46,6 +47,7 @@ def write_model(folder, name):
         net (float[rows, 4] x) => (float[rows, 4] y) {{ {MODELS[name][0]} }}
     """)
     model.graph.initializer.append(onnx.numpy_helper.from_array(BIAS, "bias"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.int64(1), "one"))
     onnx.save(model, folder / f"{name}.onnx")
     return folder / f"{name}.onnx"
 

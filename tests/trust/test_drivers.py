@@ -1,14 +1,16 @@
-"""Another driver, and NVIDIA's."""
+"""Another release of Mesa, other settings, and no driver at all."""
 
 import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import shadercache as sc
-from tests.trust.application import ROOT, start
+from shadercache.cache import Store
+from tests.trust.application import start
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +74,7 @@ def test_ls_asks_the_driver_only_once(filled):
     statuses()
     imports = command("ls", variables={"PYTHONPROFILEIMPORTTIME": "1"})
     assert " warm " in imports.stdout
-    assert not {"shadercache.compiler.pool", "moderngl", "numpy"} & set(imports.stderr.split())
+    assert not {"shadercache.compiler.scheduler", "moderngl", "numpy"} & set(imports.stderr.split())
 
 
 def test_doctor_proves_capture_on_each_device_and_makes_no_cache(here):
@@ -96,31 +98,15 @@ def test_doctor_gives_each_problem_its_fix_within_80_columns(small):
     assert all(len(line) <= 80 or "sudo" in line for line in outcome.stdout.splitlines())
 
 
-@pytest.fixture
-def nvidia(here, monkeypatch):
-    """Every new process has the stand-in. Returns the names of the programs that it compiled."""
-    (here / "site").mkdir()
-    (here / "site/sitecustomize.py").write_text("import tests.trust.nvidia_stand_in")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(here / "site"), str(ROOT)]))
-    monkeypatch.setenv("VK_ICD_FILENAMES", "/none")
-    (log := here / "compiled").touch()
-    return lambda: log.read_text().split()
-
-
-def test_files_that_all_programs_share_are_captured_extended_and_restored(small, large, nvidia):
-    assert command("precompile", small, "--workers=2").returncode == 0
-    assert command("precompile", large, "--workers=2").returncode == 0
-    compiled = nvidia()
-    assert len(compiled) == len(set(compiled)) == start(large).programs
-    assert start(small).is_warm
-    assert nvidia() == compiled
-    assert "primed" in command("check", large).stdout
-
-
-def test_doctor_tells_whether_shared_files_are_captured(nvidia):
-    def outcome(variables):
-        report = json.loads(command("doctor", "--json", variables=variables).stdout)
-        return report["round_trips"][0]["outcome"]
-
-    assert outcome({}) == "captured"
-    assert outcome({"STAND_IN_IGNORES_THE_PATH": "1"}) == "primed"
+def test_mesas_single_file_mode_does_not_give_a_false_hit(small, backend, monkeypatch):
+    """Mesa 22 reads that variable at every lookup. Steam's Proton sets it."""
+    monkeypatch.setenv("SHADERCACHE_BACKEND", backend)
+    single = {"MESA_DISK_CACHE_SINGLE_FILE": "1"}
+    assert not start(small, variables=single).is_warm
+    assert all(program.size_bytes for program in sc.Cache().programs())
+    assert start(small, variables=single).is_warm
+    # An entry that holds other code is noticed only if the driver really reads and writes files.
+    with Store(sc.Cache().folder) as store:
+        one, other = store.programs()
+        store.put_program(replace(one, files=other.files))
+    assert start(small, variables=single).compiled == 1

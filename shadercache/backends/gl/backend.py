@@ -2,7 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from struct import pack
 from typing import Any
@@ -20,13 +22,15 @@ from shadercache.backends.interface import (
     Read,
     T,
     rejection,
+    source_for,
 )
-from shadercache.backends.source import source_for
 from shadercache.device import Device, Launch, Limits, Shader
 from shadercache.errors import DeviceError
 from shadercache.system.threads import DeviceThread
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
+# Each needs a context, which takes time and memory to make.
+_MOST_COMPILE_THREADS = 4
 
 
 def adapters() -> list[Adapter]:
@@ -76,7 +80,11 @@ class OpenGlBackend(Backend):
         self._thread = thread
         self._context = context
         self._readback: Buffer | None = None
-        self._gl = thread.call(gl_functions.Functions, context.mglo._context.load_opengl_function)
+        self._loader = context.mglo._context
+        self._compile_threads: set[int] = set()
+        if isinstance(self._loader, egl.Context):
+            self.most_compile_threads = _MOST_COMPILE_THREADS
+        self._gl = thread.call(gl_functions.Functions, self._loader.load_opengl_function)
         thread.call(context.clear_errors)  # moderngl's survey of the limits may leave some
         info = context.info
         binding_bytes = info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]  # signed, so it may wrap
@@ -95,13 +103,35 @@ class OpenGlBackend(Backend):
         except moderngl.Error as error:
             raise DeviceError(f"{self.device.name} failed: {error}") from error
 
-    def _link(self, shader: Shader, linked: bytes | None, source: str) -> int:
-        if linked and (program := self._gl.adopt(linked)):
-            return program
-        self._context.clear_errors()  # a driver may refuse an export, and then the text will do
-        source = source or source_for(self.device.backend, shader)
+    @contextmanager
+    def compile_thread(self) -> Iterator[None]:
+        """Give the thread a context of its own, which shares the device's programs."""
         try:
-            return self._gl.link(source)
+            context = self._loader.shared()
+        except DeviceError:  # The device's own thread will do the work.
+            yield
+            return
+        self._compile_threads.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._compile_threads.remove(threading.get_ident())
+            context.destroy()
+
+    def _link(self, shader: Shader, binary: bytes | None, source: str) -> int:
+        if threading.get_ident() not in self._compile_threads:
+            return self._call(self._link_in_context, shader, binary, source)
+        program = self._link_in_context(shader, binary, source)
+        # Whatever the driver leaves for the first dispatch should be done in parallel too.
+        self._gl.dispatch_idle(program, shader.parameter_bytes, 1 + len(shader.writable))
+        return program
+
+    def _link_in_context(self, shader: Shader, binary: bytes | None, source: str) -> int:
+        if binary and (program := self._gl.adopt(binary)):
+            return program
+        self._context.clear_errors()  # a driver may refuse a binary, and then the text will do
+        try:
+            return self._gl.link(source or source_for(self.device.backend, shader))
         except ValueError as error:
             raise rejection(shader, _with_cited_lines(str(error), shader)) from None
 

@@ -28,9 +28,9 @@ def devices() -> list[int]:
 
 
 class Context:
-    """It is current on the thread that made it, for good. moderngl takes it as its loader."""
+    """A context that is current on the thread that made it. moderngl takes it as its loader."""
 
-    def __init__(self, device: int) -> None:
+    def __init__(self, device: int, share: int | None = None) -> None:
         pointer = c_void_p
         get_display = _function("eglGetPlatformDisplayEXT", pointer, c_uint, pointer, pointer)
         initialise = _function("eglInitialize", c_uint, *[pointer] * 3)
@@ -39,7 +39,7 @@ class Context:
         make_current = _function("eglMakeCurrent", c_uint, *[pointer] * 4)
 
         def create_with(*attributes: int) -> Any:
-            return create(display, None, None, (c_int * (len(attributes) + 1))(*attributes, _END))
+            return create(display, None, share, (c_int * (len(attributes) + 1))(*attributes, _END))
 
         if not (
             (display := get_display(_PLATFORM_DEVICE, device, None))
@@ -50,6 +50,16 @@ class Context:
         ):
             code = _function("eglGetError", c_int)()
             raise DeviceError(f"cannot create an OpenGL 4.3 context: EGL error {code:#x}")
+        self._device, self._display, self._handle = device, display, context
+
+    def shared(self) -> "Context":
+        """Make a context for the calling thread, with the same programs and buffers."""
+        return Context(self._device, self._handle)
+
+    def destroy(self) -> None:
+        """Call this on the thread that made it."""
+        _function("eglReleaseThread", c_uint)()
+        _function("eglDestroyContext", c_uint, c_void_p, c_void_p)(self._display, self._handle)
 
     def load_opengl_function(self, name: str) -> int:
         return _address_of()(name.encode()) or 0

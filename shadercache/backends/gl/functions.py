@@ -114,6 +114,19 @@ class Functions:
         self._delete_program(program)
         raise ValueError(log)
 
+    def dispatch_idle(self, program: int, parameter_bytes: int, bindings: int) -> None:
+        """Run one workgroup with all parameters zero, which touches no other binding, and wait."""
+        buffer = self.create_buffer(parameter_bytes, STATIC_COPY)
+        zeros = ctypes.create_string_buffer(parameter_bytes)
+        self.upload(buffer, 0, ctypes.addressof(zeros), parameter_bytes)
+        names, spans = (c_uint * bindings)(*[buffer] * bindings), c_ssize_t * bindings
+        sizes = spans(*[parameter_bytes] * bindings)
+        self.use_program(program)
+        self.bind_buffers(SHADER_STORAGE_BUFFER, 0, bindings, names, spans(), sizes)
+        self.dispatch(1, 1, 1)
+        self.finish()
+        self.delete_buffer(buffer)
+
     def export(self, program: int) -> bytes | None:
         """The program's binary, after the number of its format."""
         if not (nbytes := self._property(program, PROGRAM_BINARY_LENGTH)):

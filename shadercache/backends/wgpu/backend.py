@@ -3,13 +3,14 @@
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_size_t, c_uint32, c_void_p, pointer
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from shadercache.backends.host_memory import copy_from
 from shadercache.backends.identity import identify
@@ -53,13 +54,15 @@ class _Program:
 
 
 class WebGpuBackend(Backend):
+    most_compile_threads = 64
+
     def __init__(self, adapter: int, name: str, device: Device) -> None:
         self._lock = FairLock()
         # wgpu-native's wait has no timeout, so a thread that can be abandoned makes the call.
         self._waiter = DeviceThread("shadercache-wgpu")
         self._is_waiting = False
         self._unreleased: list[Buffer] = []
-        self._errors: list[str] = []
+        self._per_thread = threading.local()
         self._on_error = structs.OnError(lambda _, __, text: self._note_error(text))
         self._losses: list[str] = []
         # Without this callback, wgpu aborts the process when the device is lost.
@@ -124,7 +127,7 @@ class WebGpuBackend(Backend):
             self._release(self._unreleased.pop())
         return action(*arguments)
 
-    def _link(self, shader: Shader, linked: bytes | None, source: str) -> _Program:
+    def _link(self, shader: Shader, binary: bytes | None, source: str) -> _Program:
         code = shader.wgsl.encode()
         wgsl = structs.ShaderSourceWGSL(code=structs.view_of(code))
         wgsl.chain.sType = wgpu.SType_ShaderSourceWGSL
@@ -315,6 +318,11 @@ class WebGpuBackend(Backend):
         if self._mappings != [wgpu.MapAsyncStatus_Success]:
             raise DeviceError(f"{self.device.name} failed to return its results")
         return int(wgpu.mapped_range(readback.handle, 0, nbytes))
+
+    @property
+    def _errors(self) -> list[str]:
+        """wgpu reports an error on the thread that caused it, and several may be linking."""
+        return cast("list[str]", vars(self._per_thread).setdefault("errors", []))
 
     def _note_error(self, text: Any) -> None:
         self._errors.append(structs.text_of(text))

@@ -26,7 +26,7 @@ LARGEST_ENTRY = 32 << 20
 _DEVICE, _DIGEST = "[0-9a-f]{16}", "[0-9a-f]{64}"
 _NAMES: dict[type[PortableEntry], re.Pattern[str]] = {
     ProgramEntry: re.compile(f"{_DEVICE}/programs/{_DIGEST}-[0-9a-f]{{8}}"),
-    StartupEntry: re.compile(f"{_DEVICE}/opening"),
+    StartupEntry: re.compile(f"{_DEVICE}/opening(-{_DIGEST})?"),
     Manifest: re.compile(f"{_DEVICE}/models/{_DIGEST}"),
     SourceEntry: re.compile(f"sources/{_DIGEST}"),
 }
@@ -50,7 +50,8 @@ def name_of(entry: PortableEntry) -> str:
         case ProgramEntry():
             return program_name(entry.identity, ProgramRef(entry.name, entry.key))
         case StartupEntry():
-            return f"{device_folder(entry.identity)}/opening"
+            version = f"-{entry.key}" if entry.programs else ""
+            return f"{device_folder(entry.identity)}/opening{version}"
         case Manifest():
             return manifest_name(entry.identity, entry.key)
         case SourceEntry():
@@ -89,11 +90,14 @@ def _is_well_formed(entry: PortableEntry) -> bool:
             and entry.kind in get_args(ManifestKind)
             and _are_words(entry.digest)
             and _are_text([entry.code])
+            and all(isinstance(ref, ProgramRef) for ref in entry.programs)
             and all(_are_text([name]) and _are_words(key) for name, key in entry.programs)
         )
     if not all(map(_stays_inside, entry.files)):
         return False
-    return isinstance(entry, StartupEntry) or (
+    if isinstance(entry, StartupEntry):
+        return _are_words(*entry.programs)
+    return (
         _are_text([entry.name])
         and isinstance(entry.source, str)
         and isinstance(entry.primed, bool)

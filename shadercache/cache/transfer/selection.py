@@ -82,12 +82,18 @@ def news_among(
     """What to write to a destination, given what is `held` there in each entry's place."""
     startups = [p for p in entries if isinstance(p, StartupEntry) and held(p) in (None, p)]
     usable = (p for p in entries if not isinstance(p, ProgramEntry) or _has_its_code(p, startups))
-    return [new for entry in usable if (new := _news_in(entry, held(entry)))]
+    news = [new for entry in usable if (new := _news_in(entry, held(entry)))]
+    outdated = [old for old in startups if any(each.supersedes(old) for each in startups)]
+    return [entry for entry in news if entry not in outdated]
 
 
 def _has_its_code(program: ProgramEntry, startups: list[StartupEntry]) -> bool:
-    """A primed program's is in its device's shared files, if at all. Alone, it is a false hit."""
-    return not program.primed or any(o.identity == program.identity and o.files for o in startups)
+    """Whether it holds machine code, or shared files beside it do. If not, it is a false hit."""
+    if program.files and not program.primed:
+        return True
+    own = [entry for entry in startups if entry.identity == program.identity]
+    # Release 0.1.0 did not list the programs in NVIDIA's files.
+    return any(program.key in e.programs or (program.primed and not e.programs) for e in own)
 
 
 def _news_in(entry: PortableEntry, held: PortableEntry | None) -> PortableEntry | None:
@@ -104,7 +110,7 @@ def _held(store: Store, entry: PortableEntry) -> PortableEntry | None:
     if isinstance(entry, ProgramEntry):
         return store.program(entry.identity.backend, ProgramRef(entry.name, entry.key))
     if isinstance(entry, StartupEntry):
-        return next(iter(startups_of(store, {entry.identity})), None)
+        return next((e for e in startups_of(store, {entry.identity}) if e.key == entry.key), None)
     if isinstance(entry, Manifest):
         return next((m for m in store.manifests(entry.digest) if m.key == entry.key), None)
     return store.source(entry.size, entry.digest)

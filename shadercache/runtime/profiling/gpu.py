@@ -4,13 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 
 from shadercache.backends.interface import Lap
-from shadercache.compiler.arrivals import Arrival
+from shadercache.compiler.records import LoadRecord
 from shadercache.device import Device, kernel_class_of
 from shadercache.graph import Array
 from shadercache.planner.observer import LaunchNote, LaunchObserver
 from shadercache.runtime.executor import Executor
 from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
-from shadercache.runtime.profiling.spans import arrival_spans, in_milliseconds, load_spans
+from shadercache.runtime.profiling.spans import build_spans, in_milliseconds, load_spans
 
 # No launch is this quick. A timer that says otherwise does not see the work, like llvmpipe's.
 _QUICKEST_LAUNCH_SECONDS = 50e-9
@@ -19,7 +19,7 @@ _QUICKEST_LAUNCH_SECONDS = 50e-9
 def profile_gpu(
     executor: Executor,
     inputs: Mapping[str, Array],
-    arrivals: Sequence[Arrival],
+    records: Sequence[LoadRecord],
     load_marks: Sequence[tuple[str, float]],
 ) -> Profile:
     executor.run(inputs)  # The first run at a shape also plans, and touches new memory.
@@ -37,15 +37,15 @@ def profile_gpu(
     ]
     by_device = _device_seconds(launches)
     seconds = by_device or [end - start for start, end, _ in launches]
-    arrival_of = {arrival.program.name: arrival for arrival in arrivals}
+    record_of = {record.program.name: record for record in records}
     kernels = tuple(
-        _kernel(note, took, device, arrival_of[note.program.name])
+        _kernel(note, took, device, record_of[note.program.name])
         for note, took in zip(observer.notes(), seconds, strict=True)
     )
     loading = load_spans(load_marks)
     spans = [
         *loading,
-        *arrival_spans(arrivals),
+        *build_spans(records),
         *transfers,
         *(
             Span("kernel", "+".join(kernel.ops), start, took)
@@ -73,7 +73,7 @@ def _device_seconds(laps: Sequence[Lap]) -> list[float] | None:
     return readings if len(readings) == len(laps) and least < sum(readings) <= most else None
 
 
-def _kernel(note: LaunchNote, seconds: float, device: Device, arrival: Arrival) -> KernelProfile:
+def _kernel(note: LaunchNote, seconds: float, device: Device, record: LoadRecord) -> KernelProfile:
     program, running = note.program, [origin for origin in note.origins if not origin.folded]
     choices = zip(program.kernel.varies, program.choice, strict=True)
     return KernelProfile(
@@ -87,6 +87,6 @@ def _kernel(note: LaunchNote, seconds: float, device: Device, arrival: Arrival) 
         outputs=note.outputs,
         time_ms=1000 * seconds,
         bytes_added=note.bytes_added,
-        origin=arrival.origin,
-        compile_ms=None if arrival.compile_seconds is None else 1000 * arrival.compile_seconds,
+        origin=record.origin,
+        compile_ms=1000 * record.compile_seconds,
     )

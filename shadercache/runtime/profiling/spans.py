@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from shadercache.compiler import ProgramReport
-from shadercache.compiler.arrivals import Arrival
+from shadercache.compiler.records import LoadRecord
 from shadercache.runtime.profiling.records import Span
 
 
@@ -19,11 +19,17 @@ def in_milliseconds(spans: Iterable[Span]) -> dict[str, float]:
     return {span.name: 1000 * span.seconds for span in spans}
 
 
-def arrival_spans(arrivals: Iterable[Arrival]) -> Iterator[Span]:
-    for arrival in arrivals:
-        for x in arrival.builds:
-            name = arrival.program.name
-            build = Span("restore" if x.hit else "compile", name, x.started, x.seconds, x.worker)
+def build_spans(records: Iterable[LoadRecord]) -> Iterator[Span]:
+    for record in records:
+        for x in record.builds:
+            name = record.program.name
+            build = Span(
+                "compile" if record.origin == "compiled" and not x.hit else "restore",
+                name,
+                x.started,
+                x.seconds,
+                x.worker,
+            )
             yield from (build, _priming(build, x.priming_seconds))
 
 

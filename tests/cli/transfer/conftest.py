@@ -12,7 +12,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.cache.transfer import syncing
-from shadercache.compiler import sharing
+from shadercache.compiler import remote as remote_session
 from tests.cli.transfer import patience
 from tests.cli.transfer.s3_server import running_s3
 from tests.operators.building import Input, op, typed_model
@@ -42,9 +42,9 @@ def _with_no_cloud(monkeypatch):
 def _patient_and_forgetful(monkeypatch):
     """What an earlier test's remote did must not silence this one's."""
     monkeypatch.setattr(syncing, "_FIRST_ANSWER_SECONDS", patience.SECONDS)
-    monkeypatch.setattr(sharing, "_ALLOWED_SECONDS", patience.SECONDS)
-    monkeypatch.setattr(sharing, "_warned_of", set())
-    monkeypatch.setattr(sharing, "_failed_at", {})
+    monkeypatch.setattr(remote_session, "_ALLOWED_SECONDS", patience.SECONDS)
+    monkeypatch.setattr(remote_session, "_warned_of", set())
+    monkeypatch.setattr(remote_session, "_failed_at", {})
 
 
 @pytest.fixture(scope="session")

@@ -4,4 +4,4 @@ So only the tests of that limit keep it.
 """
 
 SECONDS = 100
-STATEMENT = f"from shadercache.compiler import sharing; sharing._ALLOWED_SECONDS = {SECONDS}"
+STATEMENT = f"from shadercache.compiler import remote; remote._ALLOWED_SECONDS = {SECONDS}"

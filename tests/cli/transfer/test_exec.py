@@ -22,7 +22,7 @@ before=$(count); "$@" || exit; echo $(($(count) - before))
 # So a script is kept alive for them, as a real program is by its user.
 LINGERING = """
 import runpy, sys
-from shadercache.backends.mesa import wait_for_writes
+from shadercache.backends.driver_cache.mesa import wait_for_writes
 del sys.argv[0]
 kept = runpy.run_path(sys.argv[0])
 wait_for_writes()

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from shadercache.cache import Manifest, ProgramEntry, ProgramRef, Store
+from shadercache.cache import Manifest, ProgramEntry, ProgramRef, StartupEntry, Store
 from shadercache.cache.entries import PortableEntry
 from shadercache.cache.transfer.names import manifest_name, program_name
 from shadercache.cache.transfer.remote import Remote
@@ -26,7 +26,7 @@ _warned_of: set[str] = set()
 _failed_at: dict[str, float] = {}
 
 
-class Sharing:
+class RemoteSession:
     """One start's dealings with the remote at `url`. No method raises for the remote's sake."""
 
     def __init__(self, store: Store, url: str) -> None:
@@ -40,6 +40,16 @@ class Sharing:
         entries = [e for e in found if isinstance(e, ProgramEntry) and not e.primed]
         self._store.put_all(entries)
         return {ProgramRef(entry.name, entry.key): entry for entry in entries}
+
+    def fetch_shared_files(self, backends: Sequence[str]) -> list[StartupEntry]:
+        """Return the newest shared files of every device, since ours is not yet known."""
+        newest = {}
+        if not self._is_resting():
+            with self._tolerance():
+                names = sorted(name for name in self._remote.names() if "/opening-" in name)
+                newest = {name.partition("/")[0]: name for name in names}
+        found = self._fetch(list(newest.values()))
+        return [e for e in found if isinstance(e, StartupEntry) and e.identity.backend in backends]
 
     def fetch_manifest(self, identity: Identity, key: str) -> Manifest | None:
         found = self._fetch([manifest_name(identity, key)])

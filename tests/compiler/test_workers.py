@@ -7,11 +7,11 @@ import tempfile
 
 import pytest
 
+from shadercache.backends.driver_cache import Job
 from shadercache.cache.inventory import list_programs
 from shadercache.compiler import Request
-from shadercache.compiler.capture import Job
-from shadercache.compiler.pool import Pool
 from shadercache.compiler.progress import progress_bar
+from shadercache.compiler.scheduler import probe
 from shadercache.compiler.worker_process import WorkerProcess
 from shadercache.errors import CompileError, DeviceError
 from tests.backends.tiny_shaders import ADD, BROKEN, scaling, shader
@@ -35,10 +35,10 @@ def compile_in_one_worker(folder, shaders):
 
 def test_the_longest_shader_goes_first_and_the_report_keeps_its_order(tmp_path):
     shaders = [shader(f"sum_{n}", " + ".join(["a[i]"] * n)) for n in (2, 9, 5)]
-    arrivals = compile_in_one_worker(tmp_path, shaders)
-    assert [arrival.program.name for arrival in arrivals] == ["sum_2", "sum_9", "sum_5"]
-    arrivals.sort(key=lambda arrival: arrival.builds[0].started)
-    assert [arrival.program.name for arrival in arrivals] == ["sum_9", "sum_5", "sum_2"]
+    records = compile_in_one_worker(tmp_path, shaders)
+    assert [record.program.name for record in records] == ["sum_2", "sum_9", "sum_5"]
+    records.sort(key=lambda record: record.builds[0].started)
+    assert [record.program.name for record in records] == ["sum_9", "sum_5", "sum_2"]
 
 
 def test_a_rejected_program_is_named_and_the_others_are_kept(tmp_path):
@@ -51,7 +51,7 @@ def before_sending(monkeypatch, victim, action):
     send = WorkerProcess._send
 
     def interfere(worker, message):
-        if isinstance(message, Job) and message.shader == victim:
+        if isinstance(jobs := message[0], list) and victim in [job.shader for job in jobs]:
             action(worker._process.pid)
         send(worker, message)
 
@@ -66,15 +66,16 @@ def test_a_crash_names_the_program_and_a_new_worker_does_the_rest(tmp_path, monk
 
 
 def test_a_hang_names_the_program_and_a_new_worker_does_the_rest(tmp_path, monkeypatch):
-    ask = WorkerProcess._ask
+    build = WorkerProcess.build
 
-    def hang(worker, job, *details):
-        if job and job.shader == ADD:
+    def hang(worker, jobs, *details):
+        worker._timeout = 100
+        if jobs[0].shader == ADD:
             os.kill(worker._process.pid, signal.SIGSTOP)
             worker._timeout = 0.2
-        return ask(worker, job, *details)
+        return build(worker, jobs, *details)
 
-    monkeypatch.setattr(WorkerProcess, "_ask", hang)
+    monkeypatch.setattr(WorkerProcess, "build", hang)
     with pytest.raises(CompileError, match=r"hung for 0\.2 s while compiling program add"):
         compile_in_one_worker(tmp_path, [ADD, scaling(2)])
     assert [program.name for program in list_programs(tmp_path)] == ["scale_2"]
@@ -105,18 +106,19 @@ def test_an_interrupt_ends_even_a_stuck_worker(tmp_path, monkeypatch):
 
 
 def test_a_workers_device_error_reaches_the_caller():
-    pool = Pool(Request("moderngl", "voodoo", workers=1, progress=False))
-    try:
-        with pytest.raises(DeviceError, match="no device matches 'voodoo'"):
-            pool.opened()
-    finally:
-        pool.close()
+    with pytest.raises(DeviceError, match="no device matches 'voodoo'"):
+        probe("moderngl", "voodoo")
 
 
-def test_a_worker_that_cannot_start_suggests_doing_without(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
-    with pytest.raises(CompileError, match="pass workers=0"):
-        compile_in_one_worker(tmp_path, [ADD])
+def test_a_crash_among_threads_is_traced_to_its_program(monkeypatch):
+    before_sending(monkeypatch, ADD, lambda pid: os.kill(pid, signal.SIGKILL))
+    builds = []
+    with WorkerProcess(Request("moderngl", None, 2, progress=False)) as worker:
+        worker.build([Job(shader, "", "") for shader in (scaling(2), ADD)], 2, builds.append)
+    assert [build.error for build in builds] == [
+        None,
+        "a worker crashed (Killed) while compiling program add",
+    ]
 
 
 def test_a_worker_imports_nothing_heavy():

@@ -1,0 +1,186 @@
+"""Mesa's cache: a file for each thing that it compiles, named by a hash.
+
+Mesa looks for that file before it compiles. So putting files in its folder restores a program, even
+while the device is open, and any file that appears is proof of a compile.
+"""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from shadercache.backends.driver_cache.interface import (
+    Build,
+    DriverCache,
+    DriverFiles,
+    Job,
+    Traits,
+    write_file,
+)
+from shadercache.backends.interface import Backend
+from shadercache.device import Device
+from shadercache.system.scratch import PREFIX
+
+_FOLDER = "mesa_shader_cache"
+_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
+_LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
+_OUT_OF_REACH = (
+    "the driver keeps nothing in shadercache's folder: "
+    "it has no disk cache, or the application started it first"
+)
+
+
+class MesaCache(DriverCache):
+    def __init__(self, backend: Backend, folder: Path | None) -> None:
+        super().__init__(backend, folder)
+        # Mesa makes an index in the folder that it uses, which is not ours if the host started it.
+        self._own = folder if folder and (folder / _FOLDER / "index").exists() else None
+        self._hosts = None if self._own else _hosts_folder()
+        self._seen: dict[str, bytes] = {}
+        reachable = bool(self._own or self._hosts)
+        self.traits = Traits(
+            # llvmpipe and lavapipe generate code at the first dispatch, one program at a time.
+            compiles_at_link=not backend.device.software,
+            restores_while_open=reachable,
+            captures_here=not self._hosts,
+            problem=None if reachable else _OUT_OF_REACH,
+        )
+
+    @staticmethod
+    def recognises(device: Device) -> bool:
+        return "Mesa" in device.driver
+
+    @staticmethod
+    def variables(folder: Path | None) -> dict[str, str]:
+        if folder is None:
+            # Mesa's own folder is likely to be on the same full disk, which would kill the process.
+            return {"MESA_SHADER_CACHE_DISABLE": "true"}
+        wanted = {
+            "MESA_SHADER_CACHE_DIR": str(folder),
+            "MESA_SHADER_CACHE_DISABLE": "false",
+            "MESA_SHADER_CACHE_MAX_SIZE": "1G",
+            "MESA_DISK_CACHE_MULTI_FILE": "1",
+            "MESA_DISK_CACHE_SINGLE_FILE": "0",
+            "MESA_DISK_CACHE_DATABASE": "0",
+        }
+        if not os.environ.get("XDG_RUNTIME_DIR"):
+            # Without one, Mesa complains on stderr or fails. It would also complain of a long path
+            # as it looks there for a Wayland display.
+            wanted["XDG_RUNTIME_DIR"] = str(folder)
+            wanted["WAYLAND_DISPLAY"] = os.environ.get("WAYLAND_DISPLAY") or os.devnull
+        return wanted
+
+    @staticmethod
+    def restore(folder: Path, files: DriverFiles) -> None:
+        for name in filter(_FILE.fullmatch, files):
+            write_file(folder / _FOLDER / name, files[name])
+
+    @staticmethod
+    def collect(folder: Path, known: Container[str] = ()) -> dict[str, bytes]:
+        wait_for_writes()
+        return {name: p.read_bytes() for name, p in _paths(folder).items() if name not in known}
+
+    def startup_files(self) -> DriverFiles:
+        return self.collect(self._own) if self._own else {}
+
+    def build(self, jobs: Sequence[Job], threads: int) -> Iterator[Build]:
+        if (folder := self._own) is None:
+            yield from self._on_threads(self._build_for_host, jobs, threads)
+            return
+        # An empty folder makes the driver write again any code that an earlier program shares,
+        # so that each entry is complete by itself.
+        for batch in [jobs] if threads > 1 else [[job] for job in jobs]:
+            _empty(folder)
+            yield from self._on_threads(lambda job: self._capture(folder, job), batch, threads)
+        _empty(folder)
+
+    def _capture(self, folder: Path, job: Job) -> Build:
+        """Beside other threads, a program also gets the files that they write meanwhile."""
+        earlier = _paths(folder)
+        offered = {name: x for name, x in (job.files or {}).items() if _FILE.fullmatch(name)}
+        self.restore(folder, offered)
+        build = self._build_one(job)
+        files = self.collect(folder, earlier)
+        self._seen |= files
+        if build.error:
+            return build
+        if offered and files == offered:
+            return replace(build, hit=True)
+        # With no file, the driver has reused an earlier program's code, or it has no disk cache.
+        if not (files := files or dict(self._seen)):
+            return replace(build, hit=None, primed=True, files={})
+        return replace(build, files=files | self._binary_of(job.shader))
+
+    def _build_for_host(self, job: Job) -> Build:
+        """A hit can be told in the host's folder, but a new file there may be the host's own."""
+        if not (self._hosts and job.files):
+            return self._build_one(job)
+        _offer(self._hosts, job.files)
+        before = _state(self._hosts)
+        build = self._build_one(job)
+        return replace(build, hit=_state(self._hosts) == before)
+
+
+def wait_for_writes() -> None:
+    """Mesa writes from threads of low priority, and has no call that waits for them."""
+    deadline = time.monotonic() + _LONGEST_WRITE_SECONDS
+    while _is_writing() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _is_writing() -> bool:
+    """This runs after every program, over every thread, so it does without pathlib."""
+    with suppress(OSError), os.scandir("/proc/self/task") as threads:
+        for thread in threads:
+            with suppress(OSError), open(f"{thread.path}/stat", "rb", 0) as status:  # noqa: PTH123
+                name, _, fields = status.read(128).rpartition(b") ")
+                if b"disk$" in name and not fields.startswith(b"S"):
+                    return True
+    return False
+
+
+def _paths(folder: Path) -> dict[str, Path]:
+    named = ((f"{path.parent.name}/{path.name}", path) for path in (folder / _FOLDER).glob("??/*"))
+    return {name: path for name, path in named if _FILE.fullmatch(name)}
+
+
+def _empty(folder: Path) -> None:
+    for path in _paths(folder).values():
+        path.unlink()
+        with suppress(OSError):
+            path.parent.rmdir()
+
+
+def _hosts_folder() -> Path | None:
+    """Find Mesa's own folder. It maps the index, if it keeps a file for each program there."""
+    with suppress(OSError):
+        mappings = os.fsdecode(Path("/proc/self/maps").read_bytes())
+        for path in re.findall(rf" (/.*/{_FOLDER})/index$", mappings, re.MULTILINE):
+            if not Path(path).parent.name.startswith(PREFIX):
+                return Path(path)
+    return None
+
+
+def _offer(hosts: Path, files: DriverFiles) -> None:
+    """Add files to Mesa's own folder. Other processes read it, so each file appears whole."""
+    for name in filter(_FILE.fullmatch, files):
+        path = hosts / name
+        with suppress(OSError):
+            if not (path.exists() and path.read_bytes() == files[name]):
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                with tempfile.NamedTemporaryFile(
+                    dir=path.parent, suffix=".tmp", delete=False
+                ) as partial:
+                    partial.write(files[name])
+                Path(partial.name).replace(path)
+
+
+def _state(hosts: Path) -> dict[str, int]:
+    """Return what changes whenever a file is added. Listing them all could take long."""
+    wait_for_writes()
+    with os.scandir(hosts) as entries:
+        return {each.name: each.stat().st_mtime_ns for each in entries if each.is_dir()}
