@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.compiler.records import LoadStats, ProgramInfo
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     ArrayT = typing_extensions.TypeVar("ArrayT", default=Array)
 else:
     ArrayT = TypeVar("ArrayT")  # `default` needs Python 3.13.
+
+T = TypeVar("T")
 
 
 class Outputs(dict[str, ArrayT]):
@@ -57,8 +59,8 @@ class Engine(ABC):
     """When loading started, and then when each phase ended, by `time.perf_counter`."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._closed = False
+        self._lock = threading.RLock()
+        self._closed = self._busy = False
 
     @property
     def is_lost(self) -> bool:
@@ -73,35 +75,46 @@ class Engine(ABC):
                 f"the model {self.name!r} runs on the CPU, so its outputs cannot stay on a device; "
                 "if that is its fallback, ask for this only once the model is `ready`"
             )
-        with self._lock:
-            self._require_open()
-            outputs = Outputs(self._compute(arrays, staying))
+        outputs = Outputs(self._exclusively(lambda: self._compute(arrays, staying)))
         outputs.device = self.device
         return outputs
 
     def profile(self, inputs: Inputs) -> Profile:
         arrays = self._checked(inputs)
-        with self._lock:
-            self._require_open()
-            return self._profile(arrays)
+        return self._exclusively(lambda: self._profile(arrays))
 
     @abstractmethod
     def explain(self) -> Explanation: ...
 
     def close(self) -> None:
+        """From a signal handler that has interrupted a run, this takes effect as the run ends."""
         with self._lock:
             if not self._closed:
                 self._closed = True
-                self._release()
+                if not self._busy:
+                    self._release()
 
     def _checked(self, inputs: Inputs) -> Mapping[str, Any]:
         arrays = checked_inputs(inputs, self.inputs, self.fixed_inputs, self.most_bytes)
         check_devices(arrays, self.device)
         return arrays
 
-    def _require_open(self) -> None:
-        if self._closed:
-            raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")
+    def _exclusively(self, action: Callable[[], T]) -> T:
+        with self._lock:
+            if self._busy:
+                raise ShaderCacheError(
+                    f"the model {self.name!r} was used by a signal handler in the middle of a run"
+                )
+            was_closed = self._closed
+            try:
+                self._busy = True
+                if self._closed:
+                    raise ShaderCacheError(f"the model {self.name!r} is closed; load it again")
+                return action()
+            finally:
+                self._busy = False
+                if self._closed and not was_closed:
+                    self._release()
 
     @abstractmethod
     def _profile(self, arrays: Mapping[str, Any]) -> Profile: ...
