@@ -101,6 +101,7 @@ def multiply(
     if not y.size:
         return
     batch = y.ndim - len(window.taps) - 2
+    # The kernel for a few rows has no window. Software has the higher limit for it.
     few = window.taps and math.prod(y.shape[batch:-1]) <= tiling.FEW_ROWS_IN_SOFTWARE
     if few and (operands := im2col(y, x, weights, window)):
         (y, x, weights), window = operands, Window()

@@ -1,8 +1,7 @@
 """Chooses how a product is shared among workgroups: its kernel, its tile, and its parts.
 
-No API says how many processors a GPU has, so the thresholds suit a large one. They come from the
-times of the 64 by 64 tile on an NVIDIA H200 and from counts of instructions. A smaller GPU loses
-little by them, as they only move products that are quick anyway.
+No API says how many processors a GPU has, so the thresholds suit a large one. They are estimates,
+from the times of the 64 by 64 tile on an NVIDIA H200 and the instructions of the others.
 """
 
 from collections.abc import Iterator
@@ -19,14 +18,16 @@ FEW_ROWS_IN_SOFTWARE = 16
 """Up to here, the larger tile would be at least half empty."""
 FEW_ROWS_IN_HARDWARE = 8
 """Up to here, a thread holds every row, and so reads each weight once."""
-ENOUGH_WORKGROUPS = 96
-"""With fewer, an idle share of the GPU costs more than a smaller tile's extra loads."""
+ENOUGH_TILES = {64: 64, 32: 40, 16: 0}
+"""By a tile's side. With fewer, idle processors cost more than the next tile's extra loads."""
 ENOUGH_THREADS = 65_536
 """So many keep enough loads in flight to fill the bandwidth of memory."""
 LONG_SUM = 512
 LONG_SUM_OF_FEW_ROWS = 4096
 """In terms of four channels. A shorter sum would not repay the launch that adds up its parts."""
+TOO_FEW_WORKGROUPS = 64
 WORKGROUPS_FOR_PARTS = 256
+"""A long sum that makes fewer than the first is cut, to make about the second."""
 FEWEST_TERMS_IN_A_PART = 32
 FEWEST_PARTS = 4
 """Parts are added up as the channels of a product, which come in fours."""
@@ -104,13 +105,13 @@ def tiling_for(target: Target, size: Size, has_window: bool) -> Tiling:
     for tile in _SQUARE_TILES:
         workgroups = size.tiles(tile)
         parts = _parts(workgroups, size.terms, LONG_SUM)
-        if size.rows > tile.rows // 2 and workgroups * parts >= ENOUGH_WORKGROUPS:
+        if size.rows > tile.rows // 2 and workgroups * parts >= ENOUGH_TILES[tile.rows]:
             break
     return Tiling(tile, parts)
 
 
 def _parts(workgroups: int, terms: int, long_sum: int) -> int:
-    if workgroups >= ENOUGH_WORKGROUPS or terms < long_sum:
+    if workgroups >= TOO_FEW_WORKGROUPS or terms < long_sum:
         return 1
     most = power_of_two(terms // FEWEST_TERMS_IN_A_PART + 1) // 2
     return max(FEWEST_PARTS, min(most, power_of_two(ceil_div(WORKGROUPS_FOR_PARTS, workgroups))))
