@@ -22,7 +22,7 @@ def branches_of(graph: Graph) -> dict[tuple[str, ...], Branch]:
             innermost[node.outputs] = nest[-1]
         outer = nest[:-1] if node.op == "Switch" else nest
         nests.update((name, outer) for name in node.inputs if name)
-        if node.op == "Merge":
+        if node.op == "Merge" and len(node.inputs) == 3:
             then, otherwise, condition = node.inputs
             nests[then], nests[otherwise] = (*nest, (condition, 1)), (*nest, (condition, 0))
     return innermost

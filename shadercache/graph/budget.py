@@ -8,6 +8,7 @@ from shadercache.graph.limits import LimitError
 
 _BASE_ELEMENTS, _ELEMENTS_PER_VALUE = 2**25, 16
 _BASE_OPERATIONS, _OPERATIONS_PER_POSITION = 20_000, 64
+_PASSES_PER_TABLE = 4
 # Optional work leaves this much, so that a small model stores at most a few million elements.
 _RESERVE = _BASE_ELEMENTS - 2**22
 
@@ -31,6 +32,10 @@ class Budget:
         self._spent += elements
         if self._spent > self._elements:
             raise _exceeded(self._spent, self._elements, "elements on the host")
+
+    def spend_on_table(self, entries: int) -> None:
+        """Draw on the budget for a table of indices or weights, which takes several passes."""
+        self.spend(_PASSES_PER_TABLE * entries)
 
     def try_spend(self, elements: int) -> bool:
         """Draw on the budget for optional work, and return whether there was enough."""

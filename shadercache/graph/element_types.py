@@ -4,6 +4,7 @@ import numpy as np
 
 from shadercache.errors import UnsupportedModelError
 from shadercache.graph.model import Array, DType, Node
+from shadercache.graph.onnx.schema import element_type_name
 
 _NAMES = {
     1: "float32",
@@ -21,12 +22,11 @@ _NAMES = {
 }
 _DTYPES: dict[int, DType] = {code: np.dtype(name) for code, name in _NAMES.items()}
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
-_UNSUPPORTED = {0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16"}
 
 
 def dtype_of(code: int, owner: str) -> DType:
     if code not in _DTYPES:
-        name = _UNSUPPORTED.get(code, f"number {code}")
+        name = element_type_name(code)
         raise UnsupportedModelError(f"{owner} has the element type {name}, which is not supported")
     return _DTYPES[code]
 

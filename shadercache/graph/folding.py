@@ -105,20 +105,23 @@ class _Folder:
         """Return what is left of the node."""
         if not self._aliases.keys().isdisjoint(node.inputs):
             node = replace(node, inputs=tuple(self._aliases.get(x, x) for x in node.inputs))
+        try:
+            return self._simplified(node)
+        except (LimitError, UnsupportedModelError):
+            return node  # A later stage refuses it, if it is needed.
+        except MALFORMED as error:
+            self.failures[node.outputs] = error
+            return node
+
+    def _simplified(self, node: Node) -> Node | None:
         if is_unreached(node, self._unreached) or not (live := self._decided(node)):
             self._unreached.update(filter(None, node.outputs))
             return None
         if live.op == "Identity" and live.input(0) and live.outputs[0] not in self._outputs:
             self._aliases[live.outputs[0]] = live.inputs[0]
             return None
-        if live.op in HOST_OPERATORS and all(x in self.constants for x in live.inputs if x):
-            try:
-                return None if self._evaluate(live) else live
-            except (LimitError, UnsupportedModelError):
-                pass  # A later stage refuses it, if it is needed.
-            except MALFORMED as error:
-                self.failures[live.outputs] = error
-        return live
+        known = live.op in HOST_OPERATORS and all(x in self.constants for x in live.inputs if x)
+        return None if known and self._evaluate(live) else live
 
     def _evaluate(self, node: Node) -> bool:
         """Make the node's results constants, and return whether that was done."""

@@ -1,5 +1,8 @@
 """The largest models that are read. These limits lie far above any real model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from shadercache.errors import ModelError
 
 MOST_NODES = 200_000
@@ -15,6 +18,15 @@ LARGEST_PIECE = 24 * 2**20
 
 class LimitError(ModelError, ValueError):
     """The model may be valid, but passes a limit that the message names."""
+
+
+@contextmanager
+def memory_as_limit() -> Iterator[None]:
+    """Turn a `MemoryError` into a refusal. A large model's budget may exceed a small machine."""
+    try:
+        yield
+    except MemoryError as error:
+        raise LimitError("the model needs more memory than this process may have") from error
 
 
 def check_node_count(count: int) -> None:

@@ -10,6 +10,8 @@ Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
 OPSETS = range(7, 30)
+REFUSAL = "with "
+"""Starts the `op` of a node that stands for an unsupported use, such as "with an axis"."""
 UNDECLARED: DType = np.dtype("void")
 """The type of an output for which the file states none, until the graph is prepared."""
 
@@ -61,8 +63,17 @@ class Node:
             ]
         )
 
+    @property
+    def source(self) -> Origin:
+        """The node of the model's file to name in a message about this one."""
+        op = self.within or ("If" if self.op in ("Merge", "Switch") else self.op)
+        own = Origin(op, self.name or self.outputs[0])
+        unfolded = [origin for origin in self.origins if not origin.folded] or [own]
+        return next((origin for origin in unfolded if origin.name == own.name), unfolded[0])
+
     def __str__(self) -> str:
-        return f"{self.within or self.op} node {self.name or self.outputs[0]!r}"
+        op, name, _ = self.source
+        return f"{op} node {name!r}"
 
 
 @dataclass(frozen=True)

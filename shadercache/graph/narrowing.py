@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -41,11 +42,12 @@ def narrow_bounds(graph: Graph, on_host: Set[str]) -> Graph:
     if not any((node.op, 1) in _HARMLESS for node in graph.nodes):
         return graph
     built = Builder.rewriting(graph)
+    clipped = cache(lambda name, side: built.constant(graph.constants[name].clip(*side), name))
     for node in graph.nodes:
         inputs = list(node.inputs)
         for position, name in enumerate(inputs if node.outputs[0] not in on_host else ()):
             side, bound = _HARMLESS.get((node.op, position)), graph.constants.get(name)
             if side and bound is not None and bound.dtype == np.int64:
-                inputs[position] = built.constant(bound.clip(*side), name)
+                inputs[position] = clipped(name, side)
         built.nodes.append(replace(node, inputs=tuple(inputs)))
     return built.rewritten(graph)

@@ -48,5 +48,4 @@ def credit_removed(before: Graph, after: Graph, *, folded: bool) -> Graph:
 def _own(node: Node) -> tuple[Origin, ...]:
     if node.op == "Switch":  # It and `Merge` are what the reader makes of an `If`.
         return ()
-    op = node.within or ("If" if node.op == "Merge" else node.op)
-    return (Origin(op, node.name or node.outputs[0]),)
+    return (node.source,)

@@ -1,13 +1,15 @@
 """Cuts a weight that no binding would hold into pieces, each with a node of its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from shadercache.graph.building import Builder
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.limits import LARGEST_PIECE
-from shadercache.graph.model import Array, Graph, Node
+from shadercache.graph.model import Graph, Node
 from shadercache.graph.origins import origins_of
 from shadercache.uniforms.strides import ceil_div, round_up
 
@@ -21,10 +23,17 @@ def split_large_weights(graph: Graph) -> Graph:
     if not large:
         return graph
     built = Builder.rewriting(graph)
+
+    @cache  # Nodes that share a weight share its pieces.
+    def pieces(name: str, axis: int, step: int) -> list[str]:
+        value = built.constants[name]
+        cuts = range(step, value.shape[axis], step)
+        return [built.constant(piece, name) for piece in np.split(value, cuts, axis)]
+
     for node in graph.nodes:
         cut = None if large.isdisjoint(node.inputs) else _where_to_cut(node, graph, large)
         if cut:
-            _split(built, node, *cut)
+            _split(built, pieces, node, *cut)
         else:
             built.nodes.append(node)
     return drop_unused(built.rewritten(graph))
@@ -54,7 +63,14 @@ def _where_to_cut(node: Node, graph: Graph, large: set[str]) -> tuple[int, int, 
     return None
 
 
-def _split(built: Builder, node: Node, position: int, axis: int, result_axis: int) -> None:
+def _split(
+    built: Builder,
+    pieces: Callable[[str, int, int], list[str]],
+    node: Node,
+    position: int,
+    axis: int,
+    result_axis: int,
+) -> None:
     name, bias, residual = node.inputs[position], node.input(2), node.input(3)
     weights = built.constants[name]
     extent = weights.shape[axis]
@@ -62,19 +78,16 @@ def _split(built: Builder, node: Node, position: int, axis: int, result_axis: in
     if step > 8 * _ALIGNMENT:
         step = round_up(step, _ALIGNMENT)
 
-    def pieces(value: Array, along: int) -> list[Array]:
-        return np.split(value, range(step, extent, step), along)
-
     attributes = dict(node.attributes)
     after_residual = {}
     if residual and "activation" in attributes:
         after_residual["activation"] = attributes.pop("activation")
     parts, first = [], len(built.nodes)
-    for index, piece in enumerate(pieces(weights, axis)):
+    for index, piece in enumerate(pieces(name, axis, step)):
         inputs = list(node.inputs[:2])
-        inputs[position] = built.constant(piece, name)
+        inputs[position] = piece
         if bias:
-            inputs.append(built.constant(pieces(built.constants[bias], 0)[index], bias))
+            inputs.append(pieces(bias, 0, step)[index])
         parts.append(built.fresh(node.outputs[0]))
         built.nodes.append(
             replace(node, inputs=tuple(inputs), outputs=(parts[-1],), attributes=attributes)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from shadercache.graph.element_types import widened as widened
 from shadercache.graph.model import Array, DType
 from shadercache.programs import opcodes
 

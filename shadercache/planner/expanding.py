@@ -3,8 +3,11 @@
 Following the types also gives one to each output that the file left without.
 """
 
+import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from shadercache.errors import ModelError
 from shadercache.graph.budget import Budget
@@ -13,7 +16,7 @@ from shadercache.graph.definitions import DEFINITIONS, Value
 from shadercache.graph.definitions.quantised import with_float_products
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import check_node_count
-from shadercache.graph.model import UNDECLARED, DType, Graph, Node, TensorInfo
+from shadercache.graph.model import REFUSAL, UNDECLARED, DType, Graph, Node, TensorInfo
 from shadercache.graph.onnx.bodies import has_body, write_body
 from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.origins import origins_of
@@ -70,12 +73,28 @@ def _typed(node: Node, dtypes: dict[str, DType]) -> Node:
     return node
 
 
+def _define(built: Builder, node: Node, dtypes: dict[str, DType]) -> str | Sequence[str]:
+    inputs = [Value(name, dtypes[name]) if name else None for name in node.inputs]
+    signature = _signature(node.op)
+    is_open = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    if not is_open and (unknown := node.attributes.keys() - signature.parameters):
+        raise NotImplementedError(f"the attribute {min(unknown)!r}")
+    signature.bind(built, *inputs, **node.attributes)  # Its message names no Python function.
+    return DEFINITIONS[node.op](built, *inputs, **node.attributes)
+
+
+@cache
+def _signature(op: str) -> inspect.Signature:
+    return inspect.signature(DEFINITIONS[op])
+
+
 def _parts(built: Builder, node: Node, dtypes: dict[str, DType]) -> list[Node]:
     built.nodes.clear()
     if node.op in DEFINITIONS:
-        inputs = [Value(name, dtypes[name]) if name else None for name in node.inputs]
         try:
-            results = DEFINITIONS[node.op](built, *inputs, **node.attributes)
+            results = _define(built, node, dtypes)
+        except NotImplementedError as reason:
+            return [Node(f"{REFUSAL}{reason}", node.inputs, node.outputs, origins=origins_of(node))]
         except MALFORMED as error:
             raise ModelError(f"the {node} is malformed: {error}") from error
         results = [results] if isinstance(results, str) else results

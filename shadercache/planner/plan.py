@@ -1,5 +1,6 @@
 """Runs a prepared graph on shapes instead of data, and keeps the launches that come of it."""
 
+import math
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -8,9 +9,12 @@ import numpy as np
 
 from shadercache.device import Target
 from shadercache.errors import InputError
+from shadercache.graph.budget import Budget
+from shadercache.graph.element_types import widened
 from shadercache.graph.host import MALFORMED
+from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.model import Array, DType
-from shadercache.planner.elements import FLOAT, HALF, computed_as, widened
+from shadercache.planner.elements import FLOAT, HALF, computed_as
 from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
@@ -23,6 +27,9 @@ Plan = Generator[Segment, Mapping[str, Array] | None, None]
 """Yields a segment, and must be sent that segment's results before it can plan the next."""
 Observer = Callable[[Segment, Values], None]
 """Is shown each segment before it is yielded, with all that planning has worked out so far."""
+
+_SCAN_COST = 16
+"""Ending a segment looks at every tensor so far, and each costs as much as so many elements."""
 
 
 class Planner:
@@ -42,7 +49,9 @@ class Planner:
         self._read_back = self._on_host.difference(computed, graph.constants)
         # A view would keep all the weights, or the whole file, in memory.
         self._constants = {n: np.array(x) for n, x in graph.constants.items() if n in self._on_host}
-        tape = Tape(target, self._programs)
+        self._file_bytes = graph.file_bytes
+        self._values = sum(x.size for x in graph.constants.values())
+        tape = Tape(target, self._programs, Budget())
         self._weights = {
             name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()
         }
@@ -60,7 +69,7 @@ class Planner:
         )
 
     def plan(self, inputs: Mapping[str, Array], observer: Observer | None = None) -> Plan:
-        tape = Tape(self._target, self._programs)
+        tape = Tape(self._target, self._programs, self._budget(inputs))
         values = Values(tape, self._constants, self._weights)
         with _working_on(inputs, tape):
             for name, x in inputs.items():
@@ -82,6 +91,11 @@ class Planner:
                 return
             values.host.update(results or {})
 
+    def _budget(self, inputs: Mapping[str, Array]) -> Budget:
+        shapes = [x.shape for x in inputs.values() if 0 not in x.shape]
+        longest = max([extent for shape in shapes for extent in shape], default=0)
+        return Budget(self._file_bytes, self._values + sum(map(math.prod, shapes)), longest)
+
     def _alive(self, values: Values, time: int) -> list[Tensor]:
         return [x for name, x in values.tensors.items() if self._last_use.get(name, -1) >= time]
 
@@ -93,6 +107,7 @@ class Planner:
             tape.node = step.node
             may_wait = not self._read_back.isdisjoint(step.node.inputs)
             if may_wait and (unknown := values.to_read_for(step)):
+                tape.budget.spend(_SCAN_COST * len(values.tensors))
                 return time, unknown
             values.compute(step)
         outputs = {}
@@ -112,7 +127,7 @@ class Planner:
 def _working_on(inputs: Mapping[str, Array], tape: Tape) -> Iterator[None]:
     """Lets numpy overflow quietly, as the device does, and blames errors on the current node."""
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), memory_as_limit():
             yield
     except MALFORMED as error:
         shapes = ", ".join(f"{name!r} of shape {x.shape}" for name, x in inputs.items())

@@ -7,6 +7,7 @@ import numpy as np
 
 from shadercache.device import Shader, Target
 from shadercache.graph import Array, Graph
+from shadercache.graph.limits import memory_as_limit
 from shadercache.planner.steps import Step, choose_steps
 from shadercache.programs import Program, shaders_of
 from shadercache.programs.kernels.movement import COPY
@@ -40,6 +41,7 @@ class PreparedGraph:
         constants = {name: self._arranged(name, x) for name, x in self.graph.constants.items()}
         return replace(self.graph, constants=constants)
 
+    @memory_as_limit()
     def _arranged(self, name: str, array: Array) -> Array:
         return np.asarray(self.packers[name](array) if name in self.packers else array, order="C")
 

@@ -11,6 +11,7 @@ from shadercache.graph.budget import Budget
 from shadercache.graph.element_types import widened
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
+from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
 from shadercache.graph.patterns import rewrite_patterns
 from shadercache.graph.splitting import split_large_weights
@@ -22,7 +23,8 @@ from shadercache.planner.steps import choose_steps
 
 
 def budget_for(graph: Graph) -> Budget:
-    return Budget(graph.file_bytes, sum(x.size for x in graph.constants.values()))
+    sizes = {id(x): x.size for x in graph.constants.values()}  # One array may have many names.
+    return Budget(graph.file_bytes, sum(sizes.values()))
 
 
 def simplify(graph: Graph, budget: Budget) -> Graph:
@@ -37,6 +39,7 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
     return guard_branches(graph)
 
 
+@memory_as_limit()
 def prepare(graph: Graph) -> PreparedGraph:
     budget = budget_for(graph)
     graph = simplify(graph, budget)
@@ -50,12 +53,12 @@ def prepare(graph: Graph) -> PreparedGraph:
     graph = narrow_bounds(graph, on_host)
     with np.errstate(all="ignore"):
         graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)
-    graph, packers = _with_packed_weights(split_large_weights(graph), on_host)
+    graph, packers = _with_packed_weights(split_large_weights(graph), on_host, budget)
     return replace(restore(graph), packers=packers)
 
 
 def _with_packed_weights(
-    graph: Graph, on_host: set[str]
+    graph: Graph, on_host: set[str], budget: Budget
 ) -> tuple[Graph, dict[str, Callable[[Array], Array]]]:
     constants = dict(graph.constants)
     taken = {*constants, *(value.name for value in graph.inputs)}
@@ -72,6 +75,9 @@ def _with_packed_weights(
             name = f"{name} for {node.op} in {node.attributes.get('group', 1)} groups"
             while name in taken:
                 name += "'"
+            # Padding may multiply a weight's size. What is not packed here is packed by the device.
+            if name not in packers and not budget.try_spend(packing.size - weights.size):
+                continue
             constants[name], packers[name] = weights, packing.arrange
             inputs = list(packing.node.inputs)
             inputs[position] = name

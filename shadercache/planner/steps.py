@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from shadercache.errors import ModelError, UnsupportedModelError
-from shadercache.graph.model import DType, Graph, Node
+from shadercache.graph.model import REFUSAL, DType, Graph, Node
 from shadercache.planner.elements import ALL_TYPES, computed_as
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
@@ -64,8 +64,7 @@ def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Prob
                 case Step() as step:
                     first_of_form[form] = step
                 case str(what):
-                    within = f", in the definition of {node.within}" if node.within else ""
-                    problems.append((node, what + within))
+                    problems.append((node, what))
                     continue
                 case None:
                     continue
@@ -91,15 +90,18 @@ def _attempt(
 ) -> Step | str | None:
     """The step, or what is not supported. After an unsupported node there may be neither."""
     typed = all(name in dtypes for name in node.inputs if name)
+    if node.op.startswith(REFUSAL):
+        return f"{node.source.op} {node.op}"
     if node.op not in OPERATORS:
         from shadercache.planner.expanding import is_defined  # A warm start needs no definitions.
 
-        return node.op if typed or not is_defined(node) else None
+        within = f", in the definition of {node.within}" if node.within else ""
+        return node.op + within if typed or not is_defined(node) else None
     try:
         OPERATORS[node.op].check_attributes(node)
         return _step(node, form, dtypes, on_host) if typed else None
     except Unsupported as reason:
-        return f"{node.op} with {reason}"
+        return f"{node.source.op} with {reason}"
 
 
 def _step(node: Node, form: int, dtypes: Mapping[str, DType], on_host: bool) -> Step:

@@ -1,5 +1,6 @@
 """Where lowering an operator writes down its launches and the storage that they use."""
 
+import math
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ import numpy as np
 
 from shadercache.device import KernelClass, Target
 from shadercache.graph import Array, Node
+from shadercache.graph.budget import Budget
 from shadercache.programs import Program
-from shadercache.uniforms.strides import Axis, ceil_div, round_up, walk
+from shadercache.uniforms.strides import Axis, Shape, ceil_div, round_up, walk
 
 # A software driver pays for every thread and index, so its threads take many steps.
 # A GPU wants many threads that read neighbouring addresses.
@@ -50,8 +52,8 @@ class TapedLaunch(NamedTuple):
 
 
 class Tape:
-    def __init__(self, target: Target, programs: Container[Program]) -> None:
-        self.target = target
+    def __init__(self, target: Target, programs: Container[Program], budget: Budget) -> None:
+        self.target, self.budget = target, budget
         self.run = _RUN[target.kernel_class]
         self._programs = programs
         self.launches: list[TapedLaunch] = []
@@ -65,22 +67,28 @@ class Tape:
         self.faults: list[str] = []
         self.fault_word = Storage(16)
 
-    def allocate(self, elements: int) -> Storage:
+    def allocate(self, elements: int, shape: Shape) -> Storage:
+        """Return storage for a tensor that takes so many elements, with its padding."""
         nbytes = 4 * round_up(elements or 1, 4)
         if nbytes > (limit := self.target.limits.binding_bytes):
+            fits_unpadded = 4 * math.prod(shape) <= limit
             raise ValueError(
                 f"it needs a tensor of {nbytes / 2**20:,.1f} MiB, and this device's limit for one "
-                f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch. "
-                "Channels take room in multiples of four"
+                f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch"
+                + ". Channels take room in multiples of four"
+                * fits_unpadded
             )
         return Storage(nbytes)
 
     def check_launch_count(self, to_come: int) -> None:
-        if (count := len(self.launches) - self._segment_start + to_come) > _MOST_LAUNCHES:
+        total = len(self.launches) + to_come
+        if (count := total - self._segment_start) > _MOST_LAUNCHES:
             raise ValueError(
                 f"it needs {count:,} launches or more, and the limit is {_MOST_LAUNCHES:,}; "
                 "use a shorter sequence"
             )
+        if total > self.budget.operations:
+            self.budget.check_operations(total, "launches")
 
     def new_seed(self) -> Storage:
         self.seeds.append(Storage(16))

@@ -133,12 +133,17 @@ def empty(
         size *= shape[axis]
         if depth == row_axes:
             size = round_up(size, 4)
-    return Tensor(tape, tape.allocate(size), dtype, shape, tuple(strides))
+    return Tensor(tape, tape.allocate(size, shape), dtype, shape, tuple(strides))
+
+
+def unbroadcast(array: Array) -> Array:
+    """Return the array with each broadcast axis cut to one element."""
+    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
 def literal(tape: Tape, array: Array) -> Tensor:
     """A value that is known while planning, and is uploaded with the inputs."""
-    stored = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    stored = unbroadcast(array)
     tensor = empty(tape, computed_as(array.dtype), stored.shape if array.size else array.shape)
     if array.size:
         words = for_device(stored)
@@ -150,7 +155,7 @@ def literal(tape: Tape, array: Array) -> Tensor:
 
 def positions(tape: Tape, count: int, trailing: int = 0) -> Tensor:
     """0 to `count` - 1 as int64, followed by so many axes of size 1."""
-    tape.allocate(count)  # Refuses a count that is too large, before numpy makes it.
+    tape.budget.spend(count)
     return literal(tape, np.arange(count).reshape((count,) + (1,) * trailing))
 
 

@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from shadercache.graph.host import MEASURES, cost, evaluate
+from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.views import is_unreached
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.repeats import Repeats
 from shadercache.planner.steps import Step
 from shadercache.planner.tape import Tape
-from shadercache.planner.tensor import Tensor, literal
+from shadercache.planner.tensor import Tensor, literal, unbroadcast
 
-_MOST_HOST_ELEMENTS = 2**26
+_HIGHEST_RANK = 2 * HIGHEST_RANK
+"""Of a computed tensor, as in numpy. A chain of Gathers could otherwise keep doubling it."""
 
 
 class Values:
@@ -29,10 +33,10 @@ class Values:
         }
         self._unreached: set[str] = set()
         self._repeats = Repeats(tape)
-        self._host_elements = 0
 
     def tensor(self, name: str) -> Tensor:
         if name not in self.tensors:
+            self.tape.budget.spend(unbroadcast(self.host[name]).size)
             self.tensors[name] = literal(self.tape, self.host[name])
         return self.tensors[name]
 
@@ -57,7 +61,7 @@ class Values:
             else self.tensor(name)
             for name, on_device in zip(node.inputs, step.on_device, strict=True)
         ]  # fmt: skip
-        work_out, known = (self._evaluate, host) if step.on_host else (_lower, self.tensors)
+        work_out, known = (self._evaluate, host) if step.on_host else (self._lower, self.tensors)
         results = self._repeats.results(step, operands, work_out)
         for name, result in zip(node.outputs, results, strict=False):
             if result is None:
@@ -66,14 +70,14 @@ class Values:
                 known[name] = result
 
     def _evaluate(self, step: Step, operands: Sequence[Any]) -> Sequence[Any]:
-        # A constant of any shape takes the memory of one element.
-        if step.node.op != "ConstantOfShape":
-            self._host_elements += cost(step.node, operands)
-        if self._host_elements > _MOST_HOST_ELEMENTS:
-            raise ValueError(f"shapes and ranges may have {_MOST_HOST_ELEMENTS:,} elements in all")
+        self.tape.budget.spend(cost(step.node, operands))
         return evaluate(step.node, operands)
 
-
-def _lower(step: Step, operands: Sequence[Any]) -> Sequence[Any]:
-    results = OPERATORS[step.node.op].lower(*operands, **step.keywords)
-    return results if isinstance(results, list) else [results]
+    def _lower(self, step: Step, operands: Sequence[Any]) -> Sequence[Any]:
+        if False in step.on_device:  # What the host holds may be a vast broadcast.
+            self.tape.budget.spend(sum([x.size for x in operands if type(x) is np.ndarray]))
+        made = OPERATORS[step.node.op].lower(*operands, **step.keywords)
+        results = made if isinstance(made, list) else [made]
+        if results[0] and (rank := results[0].ndim) > _HIGHEST_RANK:
+            raise ValueError(f"its result has {rank} axes, and the limit is {_HIGHEST_RANK}")
+        return results

@@ -53,10 +53,12 @@ def test_it_matches_onnx_runtime(body, backend):
 
 
 def test_an_output_for_training_is_refused():
-    with pytest.raises(sc.UnsupportedModelError, match="TrainingOutput"):
+    with pytest.raises(
+        sc.UnsupportedModelError, match="SkipLayerNormalization with the output 'mean'"
+    ):
         sc.load(model_of("a, y = com.microsoft.SkipLayerNormalization (x, z, u)"))
 
 
 def test_an_unknown_activation_is_named():
-    with pytest.raises(sc.ModelError, match="the activation 'Neg' is not supported"):
+    with pytest.raises(sc.UnsupportedModelError, match="with the activation 'Neg'"):
         sc.load(model_of(f'{CONV}, activation = "Neg"> (x, kernel)'))

@@ -24,5 +24,5 @@ def test_bools_match_numpy(backend):
 
 
 def test_an_axis_is_refused():
-    with pytest.raises(sc.UnsupportedModelError, match="An axis, in the definition of Unique"):
+    with pytest.raises(sc.UnsupportedModelError, match="Unique with an axis"):
         sc.load(build(op.Unique(Input(np.ones((2, 2), np.float32)), axis=0))[0])

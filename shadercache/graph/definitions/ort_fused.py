@@ -8,6 +8,7 @@ import numpy as np
 from shadercache.graph.building import Builder
 from shadercache.graph.definitions.general import sum_
 from shadercache.graph.definitions.registry import Value, definition
+from shadercache.graph.model import REFUSAL
 
 # The activations that a product may name, and the attributes that each takes from a list.
 _ACTIVATIONS: dict[str, tuple[str, ...]] = {
@@ -41,7 +42,7 @@ def matmul(g: Builder, a: Value, b: str, *, alpha: float = 1.0, **flags: int) ->
 
     y = g("MatMul", arranged(a, "A"), arranged(b, "B"))
     if flags:
-        raise ValueError(f"it has no attribute {min(flags)!r}")
+        raise NotImplementedError(f"the attribute {min(flags)!r}")
     return g("Mul", y, np.array(alpha, a.dtype))
 
 
@@ -76,13 +77,18 @@ def _activated(g: Builder, x: str, activation: str, **constants: float) -> str:
     if activation == "Silu":
         return g("Swish", x)
     if activation and activation not in _ACTIVATIONS:
-        raise ValueError(f"the activation {activation!r} is not supported")
+        raise NotImplementedError(f"the activation {activation!r}")
     return g(activation, x, **constants) if activation else x
 
 
 @definition("SimplifiedLayerNormalization")
 def rms_norm(g: Builder, x: str, scale: str, **attributes: float) -> str:
     return g("RMSNormalization", x, scale, **attributes)
+
+
+def _statistics(g: Builder, x: str) -> list[str]:
+    """Return the two outputs that are for training, which are refused if anything reads them."""
+    return [g(f"{REFUSAL}the output {name!r}", x) for name in ("mean", "inv_std_var")]
 
 
 @definition("com.microsoft.SkipLayerNormalization")
@@ -96,10 +102,9 @@ def skip_layer_norm(
     *,
     epsilon: float = 1e-12,
 ) -> list[str]:
-    """Its second and third outputs are for training."""
     total = sum_(g, *filter(None, (x, bias, skip)))
     y = g("LayerNormalization", total, *filter(None, (scale, shift)), epsilon=epsilon)
-    return [y, g("TrainingOutput", total), g("TrainingOutput", total), total]
+    return [y, *_statistics(g, total), total]
 
 
 @definition("com.microsoft.SkipSimplifiedLayerNormalization")
@@ -108,4 +113,4 @@ def skip_rms_norm(
 ) -> list[str]:
     total = sum_(g, *filter(None, (x, bias, skip)))
     y = g("RMSNormalization", total, scale, epsilon=epsilon)
-    return [y, g("TrainingOutput", total), g("TrainingOutput", total), total]
+    return [y, *_statistics(g, total), total]

@@ -33,7 +33,7 @@ def _like(g: Builder, y: str, x: Any, scale: Any, zero: Operand = None) -> str:
 
 def _around(op: str, count: int, g: Builder, *operands: Operand, **attributes: Any) -> str:
     if attributes.pop("channels_last", 0):
-        raise ValueError("channels_last is for ONNX Runtime's own use, and is not supported")
+        raise NotImplementedError("channels_last=1")
     y = g(op, *_floats(g, operands[: 3 * count]), **attributes)
     return _like(g, y, operands[0], *operands[3 * count :])
 

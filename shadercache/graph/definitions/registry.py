@@ -1,7 +1,7 @@
 """The table of definitions.
 
 A definition takes a builder, the node's inputs and, as keywords, its attributes. It returns the
-name of each result.
+name of each result, or raises `NotImplementedError` with words that complete "Unique with ...".
 """
 
 from collections.abc import Callable, Sequence

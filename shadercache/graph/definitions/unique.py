@@ -13,7 +13,7 @@ _FLAT = np.array([-1])
 @definition("Unique")
 def unique(g: Builder, x: Value, *, axis: int | None = None, sorted: int = 1) -> list[str]:
     if axis is not None:
-        return g.several("An axis", 4, x)  # No operator has this name, so it is listed as refused.
+        raise NotImplementedError("an axis")
     flat = g("Reshape", x, _FLAT)
     count = g("Shape", flat)
     ranked, order = _sorted(g, cast(g, flat, np.int32) if x.dtype == bool else flat)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.limits import DEEPEST_NESTING, check_node_count, too_deep
 from shadercache.graph.model import OPSETS, Node
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
+_BYTES_PER_NODE = 1024
+"""Each call copies its nodes' names and lists, so a long node counts as several."""
 _CONSTANT_TYPES = {
     "value": None,
     "value_float": np.float32,
@@ -58,8 +61,10 @@ class NodeReader:
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._size_of_call = cache(lambda key, depth: self._size(self._functions[key].node, depth))
 
-    def read_graph(self, graph: "GraphProto", opset: int, lifted: Mapping[int, memoryview]) -> None:
-        self._size(graph.node, depth=0)
+    def read_graph(
+        self, graph: "GraphProto", opset: int, lifted: Mapping[int, memoryview], budget: Budget
+    ) -> None:
+        budget.check_operations(self._size(graph.node, depth=0), "nodes")
         self._graph(graph, _Scope(opset), lifted)
 
     def read_call(self, call: Node, function: "FunctionProto") -> None:
@@ -98,6 +103,8 @@ class NodeReader:
                 size += self._size_of_call(key, depth + 1)
             elif node.op_type == "If":
                 size += sum(self._size(each.g.node, depth + 1) for each in node.attribute)
+            if depth and not any(each.type in (each.TENSOR, each.GRAPH) for each in node.attribute):
+                size += node.ByteSize() // _BYTES_PER_NODE
         check_node_count(size)
         return size
 

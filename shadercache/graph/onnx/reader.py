@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.element_types import dtype_of
-from shadercache.graph.limits import check_node_count
+from shadercache.graph.limits import check_node_count, memory_as_limit
 from shadercache.graph.lookalikes import describe
 from shadercache.graph.model import UNDECLARED, Graph, Metadata, TensorInfo
 from shadercache.graph.onnx.nodes import NodeReader, opset_of
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
 
 
+@memory_as_limit()
 def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     # A large file takes as long to hash as protobuf does to import, and hashing frees the GIL.
     hashing = in_background(hashlib.sha256, content)
@@ -43,7 +45,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
     NodeReader(built, tensors, message.functions).read_graph(
-        graph, opset_of(message.opset_import), lifted
+        graph, opset_of(message.opset_import), lifted, Budget(len(content))
     )
     nodes = in_order(built.nodes, {*built.constants, *input_names}, [y.name for y in outputs])
     return Graph(

@@ -28,6 +28,12 @@ def _messages() -> ModuleType:
     return module
 
 
+def element_type_name(code: int) -> str:
+    """Return ONNX's name for an element type, such as "int4"."""
+    names = {number: name for name, number in _messages().TensorProto.DataType.items()}
+    return str(names[code].lower()) if code in names else f"{code} of a later ONNX"
+
+
 def onnx_release() -> str:
     """Such as "onnx-1.24.0". Importing `importlib.metadata` would slow a warm start."""
     package = find_spec("onnx")

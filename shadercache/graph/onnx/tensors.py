@@ -2,7 +2,7 @@
 
 import math
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,8 +54,19 @@ class TensorReader:
         self._model = model
         self._on_external = on_external
         self.files: set[str] = set()
+        self._arrays: dict[Hashable, tuple[TensorProto, Array]] = {}
 
     def read(self, tensor: "TensorProto", lifted: memoryview | None = None) -> Array:
+        """Return one array for every call of a function, and every use of the same stored bytes."""
+        key: Hashable = id(tensor)  # Keeping the message keeps its `id` from being reused.
+        if tensor.data_location == _EXTERNAL:
+            where = frozenset((entry.key, entry.value) for entry in tensor.external_data)
+            key = (where, tensor.data_type, *tensor.dims)
+        if key not in self._arrays:
+            self._arrays[key] = tensor, self._decode(tensor, lifted)
+        return self._arrays[key][1]
+
+    def _decode(self, tensor: "TensorProto", lifted: memoryview | None) -> Array:
         owner = f"the tensor {tensor.name!r}"
         dtype = dtype_of(tensor.data_type, owner)
         shape = tuple(tensor.dims)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shadercache.errors import UnsupportedModelError
 from shadercache.graph import building
 from shadercache.graph.element_types import code_of
 from shadercache.graph.model import Array, DType, Node, Origin
@@ -91,7 +92,7 @@ class Builder(building.Builder):
     def from_stored(self, stored: str, tensor: Tensor) -> str:
         """Real values, from those of the tensor's own type."""
         if tensor.quantisation:
-            real = self("DequantizeLinear", stored, *_linear(tensor.quantisation, tensor.dtype))
+            real = self("DequantizeLinear", stored, *_linear(tensor, tensor.quantisation))
         else:
             real = stored if tensor.dtype == tensor.computed_as else self.cast(stored, FLOAT)
         self._stored[real, tensor] = stored
@@ -101,9 +102,14 @@ class Builder(building.Builder):
         if (real, tensor) in self._stored:
             return self._stored[real, tensor]
         if tensor.quantisation:
-            return self("QuantizeLinear", real, *_linear(tensor.quantisation, tensor.dtype))
+            return self("QuantizeLinear", real, *_linear(tensor, tensor.quantisation))
         return real if tensor.dtype == tensor.computed_as else self.cast(real, tensor.dtype)
 
 
-def _linear(quantisation: Quantisation, dtype: DType) -> tuple[Array, Array]:
-    return quantisation.scale.reshape(()), quantisation.zero_point.astype(dtype).reshape(())
+def _linear(tensor: Tensor, quantisation: Quantisation) -> tuple[Array, Array]:
+    if quantisation.scale.size > 1:
+        raise UnsupportedModelError(
+            f"the tensor {tensor.name!r} is quantised by channel, "
+            "which is supported only for weights"
+        )
+    return quantisation.scale.reshape(()), quantisation.zero_point.astype(tensor.dtype).reshape(())

@@ -10,7 +10,7 @@ from typing import Any
 import tflite
 
 from shadercache.errors import UnsupportedModelError
-from shadercache.graph.limits import MOST_NODES
+from shadercache.graph.limits import MOST_NODES, LimitError
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.tensors import Tensor, enum_names, read_data, read_tensor, vector
 
@@ -54,7 +54,7 @@ class File:
 
     def operators(self) -> Iterator[Operator]:
         if (count := self._graph.OperatorsLength()) > MOST_NODES:
-            raise ValueError(f"it has {count:,} operators, and the limit is {MOST_NODES:,}")
+            raise LimitError(f"the model has {count:,} operators, and the limit is {MOST_NODES:,}")
         for position in range(count):
             table = self._graph.Operators(position)
             code = _item(self._model, "OperatorCodes", table.OpcodeIndex())
@@ -102,7 +102,10 @@ class File:
         """Tables may share their parts and weights may be sparse, so size alone bounds nothing."""
         self._allowance -= elements
         if self._allowance < 0:
-            raise ValueError(f"it unpacks to over {_ALLOWANCE_PER_BYTE} values for each byte")
+            raise LimitError(
+                f"the model unpacks to over {_ALLOWANCE_PER_BYTE} values for each byte, "
+                "which is the work budget for reading it"
+            )
 
 
 def _item(table: Any, field: str, index: int) -> Any:

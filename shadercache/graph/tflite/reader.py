@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import tflite
 
-from shadercache.errors import ModelError
+from shadercache.errors import ModelError, UnsupportedModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.host import MALFORMED
-from shadercache.graph.limits import MOST_NODES
+from shadercache.graph.limits import LimitError, check_node_count, memory_as_limit
 from shadercache.graph.model import Graph, Node, Origin, TensorInfo
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
@@ -24,11 +25,14 @@ _UNBOUNDED = (-math.inf, math.inf)
 _BOUNDS = {"NONE": _UNBOUNDED, "RELU": (0, math.inf), "RELU_N1_TO_1": (-1, 1), "RELU6": (0, 6)}
 
 
+@memory_as_limit()
 def read_tflite(content: memoryview, name: str) -> Graph:
     problem = f"{name!r} is not a readable TFLite model"
     try:
         with np.errstate(all="ignore"):
             return _Reader(File(content)).graph(name, hashlib.sha256(content).hexdigest())
+    except LimitError:
+        raise
     except struct.error as error:
         raise ModelError(
             f"{problem}: it is truncated or damaged ({len(content):,} bytes)"
@@ -63,12 +67,12 @@ class _Reader:
         for tensor in inputs:
             g.origin = Origin("input", names[tensor])
             self._define(Value(g.from_stored(names[tensor], tensor), tensor))
+        budget = Budget(self._file.nbytes)
         for operator in self._file.operators():
             self._add(operator)
-            if len(g.nodes) > MOST_NODES:
-                raise ValueError(
-                    f"its operators make over {MOST_NODES:,} nodes, which is the limit"
-                )
+            check_node_count(len(g.nodes))
+            budget.check_operations(len(g.nodes), "nodes")
+        self._check_input_types()
         for tensor in (tensor for tensor in outputs if tensor not in inputs):
             g.origin = Origin("output", names[tensor])
             if tensor.obstacle and tensor not in self._values:
@@ -87,12 +91,24 @@ class _Reader:
             file_bytes=self._file.nbytes,
         )
 
+    def _check_input_types(self) -> None:
+        """Refuse an input of an unknown type, unless an operator that reads it is refused."""
+        read = {name for node in self._g.nodes for name in node.inputs}
+        for tensor in self._file.inputs:
+            name = self._names[tensor]
+            if tensor.dtype.kind == "S" and (name not in read or tensor in self._file.outputs):
+                raise UnsupportedModelError(
+                    f"the input {name!r} has {tensor.obstacle}, which is not supported"
+                )
+
     def _add(self, operator: Operator) -> None:
         names = (tensor.name or f"tensor_{tensor.index}" for tensor in operator.outputs)
         self._g.origin = Origin(operator.name, next(names, ""))
         builtin = (CUSTOM if operator.custom else BUILTINS).get(operator.name)
         try:
             values = self._translate(operator, builtin) if builtin else self._refuse(operator)
+        except LimitError:
+            raise
         except Unsupported as reason:
             values = self._refuse(operator, f" with {reason}")
         except MALFORMED as error:

@@ -15,8 +15,8 @@ from shadercache.uniforms.strides import ceil_div
 
 FLOAT = np.dtype("float32")
 _PLAIN = ("float32", "float16", "bool", "int32", "int64", "uint16", "uint32")
-_QUANTISABLE = ("int8", "uint8", "int16")
-_DTYPES: dict[str, DType] = {name: np.dtype(name) for name in (*_PLAIN, *_QUANTISABLE)}
+QUANTISABLE = ("int8", "uint8", "int16")
+_DTYPES: dict[str, DType] = {name: np.dtype(name) for name in (*_PLAIN, *QUANTISABLE)}
 _DTYPES |= {"int4": np.dtype("int8"), "bfloat16": FLOAT}
 
 
@@ -77,7 +77,7 @@ def read_tensor(table: Any, index: int) -> Tensor:
     if dtype is None:
         return Tensor(index, name, np.dtype(bytes), shape, None, f"{kind} data")
     quantisation, obstacle = None, "a variable" if table.IsVariable() else None
-    if dtype.name in _QUANTISABLE and parameters is not None:
+    if dtype.name in QUANTISABLE and parameters is not None:
         quantisation = _quantisation(parameters, dtype, name)
         if parameters.DetailsType():
             obstacle = "blockwise or custom quantisation"

@@ -11,6 +11,7 @@ import numpy as np
 
 from shadercache.graph import Array, Node
 from shadercache.graph.activations import NO_ACTIVATION, Activation
+from shadercache.graph.limits import MOST_ELEMENTS
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
 from shadercache.planner.launches.matrix import Weights, multiply, panels
 from shadercache.planner.launches.sliding import sweep
@@ -22,13 +23,15 @@ from shadercache.planner.launches.window import (
     per_axis,
     slide,
 )
-from shadercache.planner.operators.matmul import product_programs, with_residual
+from shadercache.planner.operators.matmul import product_programs, size_in_panels, with_residual
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.programs.kernels.windows import DEPTHWISE, MATRIX
-from shadercache.uniforms.strides import Shape, ceil_div
+from shadercache.uniforms.strides import Shape, ceil_div, round_up
 
+_SEARCH_COST = 16
+"""Of trying one tap for one phase in Python, in elements."""
 _FEW_FILTERS = 4
 """Up to here, a launch for each phase would leave most columns of every tile empty."""
 _FEW_IN_A_GROUP = 2
@@ -53,10 +56,21 @@ def _pack(node: Node, shape: Shape) -> Packing | None:
         return None
     depthwise = node.op == "Conv" and group > 1 and shape[:2] == (group, 1)
     attributes = {**node.attributes, "packed_from": shape}
+    taps, transposed = math.prod(shape[2:]), node.op == "ConvTranspose"
     if depthwise:
-        return Packing(replace(node, attributes=attributes | {"depthwise": True}), _depthwise_rows)
-    arrange = partial(_filter_panels, group=group, transposed=node.op == "ConvTranspose")
-    return Packing(replace(node, attributes=attributes), arrange)
+        node = replace(node, attributes=attributes | {"depthwise": True})
+        return Packing(node, _depthwise_rows, taps * round_up(group, 4))
+    arrange = partial(_filter_panels, group=group, transposed=transposed)
+    matrix = (shape[0] // group, shape[1])[:: 1 if transposed else -1]
+    size = size_in_panels(group, taps, *matrix)
+    return Packing(replace(node, attributes=attributes), arrange, size)
+
+
+def check_span(window: Window, size: Shape) -> None:
+    """Refuse a window whose places would wrap around in a shader's 32 bits."""
+    span = max(map(abs, (0, *window.spans(size), *window.first_tap)))
+    if span > MOST_ELEMENTS:
+        raise ValueError(f"its windows span {span:,} places, and the limit is {MOST_ELEMENTS:,}")
 
 
 def _programs(use: Use) -> Iterator[Program]:
@@ -93,6 +107,7 @@ def conv(
     filters, channels, *taps = packed_from or weights.shape
     _check(x, channels * group, taps, kernel_shape)
     window, size, _ = slide(x.shape[2:], taps, strides, dilations, pads, auto_pad)
+    check_span(window, size)
     shape = (x.shape[0], filters, *size)
     if depthwise:
         compute = partial(_convolve_depthwise, x, weights, bias, shape, window)
@@ -147,10 +162,14 @@ def conv_transpose(
     if few and even and max(strides) > 1 and not residual:
         weights = weights.narrow(-2, 0, channels // group).narrow(-1, 0, filters)
         return _spread(x, weights, bias, shape, strides, starts, activation)
+    phases = list(map(min, strides, size))
+    x.tape.check_launch_count(math.prod(phases))
+    x.tape.budget.spend(_SEARCH_COST * max(phases) * max(taps))
     passes = []
     for combination in product(*map(_phases, size, taps, strides, dilations, starts)):
         outputs, used, *window = zip(*combination, strict=True)
         passes.append(_Pass(outputs, used, Window(*window)))
+        check_span(passes[-1].window, (1,) * rank)
     compute = partial(_convolve, x, weights, bias, shape, passes)
     return with_residual(shape, residual, activation, compute)
 

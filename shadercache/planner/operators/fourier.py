@@ -20,16 +20,16 @@ def _transform(x: Tensor, length: int, onesided: bool, inverse: bool) -> Tensor:
     results = half if onesided and not inverse else length
     if parts not in (1, 2) or length < 1:
         raise ValueError(f"the shape {x.shape} is not a signal for a transform of {length}")
-    x.tape.allocate(samples * parts * results * 2)  # Refuses a table that is too large.
-    turns = np.outer(np.arange(samples), np.arange(results)) % length / length
+    x.tape.budget.spend(max(samples * parts * results * 2, 8 * length))
     # Rounding makes the sine of a half turn 0, so a real signal's highest frequency is real.
-    circle = np.exp(2j * np.pi * turns).round(15)
-    table = circle / length if inverse else circle.conj()
+    circle = np.exp(2j * np.pi * (np.arange(length) / length)).round(15)
+    roots = (circle / length if inverse else circle.conj()).astype(np.complex64)
+    table = roots[np.outer(np.arange(samples), np.arange(results)) % length]
     if onesided and inverse:  # Each frequency also stands for its mirror image, if it has one.
         table[1 : (length + 1) // 2] *= 2
-    table = np.stack([table, 1j * table][:parts], axis=1)
+    table = np.stack([table, 1j * table], axis=1) if parts == 2 else table
     columns = np.stack([table.real] if onesided and inverse else [table.real, table.imag], axis=-1)
-    weights = columns.reshape(samples * parts, results * columns.shape[-1]).astype(np.float32)
+    weights = columns.reshape(samples * parts, results * columns.shape[-1])
     y = matmul(x.reshape((*outer, samples * parts)), literal(x.tape, weights))
     return y.reshape((*outer, results, columns.shape[-1]))
 

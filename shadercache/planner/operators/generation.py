@@ -16,6 +16,7 @@ from shadercache.uniforms.strides import ceil_div
 def _diagonal(op: str, x: Tensor, k: int) -> Tensor:
     """Compares each element's column with that of the `k`th diagonal in its row."""
     *_, rows, columns = x.shape
+    x.tape.budget.spend(2 * rows)
     diagonal = np.arange(rows)[:, None] + min(max(k, -rows), columns)
     return apply(op, positions(x.tape, columns), literal(x.tape, diagonal))
 

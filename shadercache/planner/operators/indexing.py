@@ -175,6 +175,7 @@ def fold_columns(
     # What falls into the padding goes to one spare pixel at the end.
     pixels = math.prod(image)
     zeros = x.new((images, channels, pixels + 1)).assign(scalar(x, 0))
+    x.tape.budget.spend_on_table(updates.shape[-1])
     grid, rank = np.indices(window.taps + blocks, sparse=True), len(image)
     flat, inside = np.zeros((), int), np.ones((), bool)
     for axis, (_, stride, dilation, first) in enumerate(zip(*window, strict=True)):

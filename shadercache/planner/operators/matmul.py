@@ -16,7 +16,7 @@ from shadercache.planner.tensor import Tensor, broadcast_shapes
 from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import ARITHMETIC
 from shadercache.programs.kernels.windows import MATRIX
-from shadercache.uniforms.strides import Shape
+from shadercache.uniforms.strides import Shape, round_up
 
 
 def product_programs(use: Use) -> Iterator[Program]:
@@ -41,7 +41,13 @@ def _pack(node: Node, shape: Shape) -> Packing | None:
     # A long, narrow weight would outgrow a binding once padded, so it is padded in slabs.
     if len(shape) < 2 or 0 in shape or math.prod(shape[:-1]) * PANEL > LARGEST_PIECE:
         return None
-    return Packing(replace(node, attributes={**node.attributes, "packed_from": shape}), panels)
+    packed = replace(node, attributes={**node.attributes, "packed_from": shape})
+    return Packing(packed, panels, size_in_panels(*shape))
+
+
+def size_in_panels(*shape: int) -> int:
+    *outer, channels, columns = shape
+    return math.prod(outer) * round_up(channels, 4) * round_up(columns, PANEL)
 
 
 @operator("MatMul", product_programs, pack={1: _pack})

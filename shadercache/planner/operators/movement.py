@@ -84,7 +84,8 @@ def pad(
     y = inside = x.new(shape, x.memory_order())  # Refuses what is too large, in every mode.
     if mode != "constant":
         for axis, margin in margins.items() if y.size else ():
-            x = take(x, literal(x.tape, np.pad(np.arange(x.shape[axis]), margin, mode)), axis)
+            x.tape.budget.spend_on_table(shape[axis])
+            x = take(x, literal(x.tape, _pad_sources(x.shape[axis], *margin, mode)), axis)
         return x if y.size else y
     filler = value.reshape(()) if isinstance(value, Tensor) else scalar(x, value or 0)
     for axis, (before, _) in margins.items():
@@ -94,6 +95,17 @@ def pad(
         inside = inside.narrow(axis, before, end)
     inside.assign(x)
     return y
+
+
+def _pad_sources(extent: int, before: int, after: int, mode: str) -> Array:
+    """Return where each element of a padded axis comes from."""
+    if not extent:
+        raise ValueError(f"an empty axis cannot be padded in the mode {mode!r}")
+    places = np.arange(-before, extent + after)
+    if mode == "edge" or extent == 1:
+        return places.clip(0, extent - 1)
+    last = extent - 1
+    return places % extent if mode == "wrap" else last - abs(places % (2 * last) - last)
 
 
 @operator("Tile", types=ALL_TYPES)

@@ -126,6 +126,7 @@ def local_response_norm(
 ) -> Tensor:
     channels = x.shape[1]
     before, after = min((size - 1) // 2, channels), min(size // 2, channels)
+    x.tape.check_launch_count(before + after)
     squares = pad(mul(x, x), (before, after), axes=[1])
     total = squares.narrow(1, 0, channels)
     for shift in range(1, before + after + 1):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from shadercache.planner.elements import FLOAT, FLOATS, INT64
+from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import apply, cast, programs_for
 from shadercache.planner.launches.epilogue import Epilogue
 from shadercache.planner.launches.sliding import locate_maxima, sweep
@@ -17,6 +18,7 @@ from shadercache.planner.launches.window import (
     leading_pad,
     slide,
 )
+from shadercache.planner.operators.convolution import check_span
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor, literal
 from shadercache.programs import Program
@@ -29,7 +31,7 @@ Padding = Literal[AutoPad, "SAME"]
 
 
 def _slide(
-    size: Shape,
+    x: Tensor,
     taps: Sequence[int],
     strides: Sequence[int] | None,
     dilations: Sequence[int] | None,
@@ -41,8 +43,14 @@ def _slide(
 
     That is negative where the strides step over the last inputs, and then crops both ends.
     """
+    size = x.shape[2:]
     mode = "SAME_UPPER" if auto_pad == "SAME" else auto_pad
     window, output, trailing = slide(size, taps, strides, dilations, pads, mode, ceil_mode)
+    check_span(window, output)
+    x.tape.budget.spend_on_table(sum(output))
+    x.tape.check_launch_count(math.prod(window.taps) // LOOP_LIMIT)
+    if math.prod(window.taps) > math.prod(size):  # No input pays for the taps in the padding.
+        x.tape.budget.spend(math.prod(window.taps) * math.prod(output))
     if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
         axes = zip(window.first_tap, size, window.spans(output), strict=True)
         starts = [first + leading_pad(max(0, extent - span), mode) for first, extent, span in axes]
@@ -76,9 +84,7 @@ def max_pool(
     strides: Sequence[int] | None = None,
     outputs: int,
 ) -> list[Tensor]:
-    window, size, _ = _slide(
-        x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
-    )
+    window, size, _ = _slide(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     floats = x if x.dtype in FLOATS else cast(x, FLOAT)
     maxima = _pool(floats, window, size, None)
     indices = [locate_maxima(floats, maxima, window, bool(storage_order))] if outputs > 1 else []
@@ -97,9 +103,7 @@ def average_pool(
     pads: Sequence[int] | None = None,
     strides: Sequence[int] | None = None,
 ) -> Tensor:
-    window, size, trailing = _slide(
-        x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
-    )
+    window, size, trailing = _slide(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     counts = [np.ones(1)] * (MAX_SPATIAL_AXES - len(size))
     for axis, (taps, stride, dilation, first) in enumerate(zip(*window, strict=True)):
         extent = x.shape[2 + axis]
@@ -126,9 +130,7 @@ def lp_pool(
 ) -> Tensor:
     if p <= 0:
         raise ValueError(f"its p is {p}, which gives no norm")
-    window, size, _ = _slide(
-        x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode
-    )
+    window, size, _ = _slide(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     ones = literal(x.tape, np.ones(sum(size) + MAX_SPATIAL_AXES, np.float32))
     sums = _pool(apply("Pow", apply("Abs", x), p), window, size, ones)
     return apply("Pow", sums, 1 / p)

@@ -27,9 +27,9 @@ from shadercache.planner.launches.elementwise import (
     sub,
     where,
 )
-from shadercache.planner.launches.matrix import PANEL, Weights, panels
+from shadercache.planner.launches.matrix import Weights, panels
 from shadercache.planner.launches.reduce import reduce
-from shadercache.planner.operators.matmul import matmul
+from shadercache.planner.operators.matmul import matmul, size_in_panels
 from shadercache.planner.operators.movement import concat
 from shadercache.planner.operators.registry import (
     PACKED_FROM,
@@ -44,7 +44,7 @@ from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import CAST, SELECTION
 from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.programs.kernels.windows import MATRIX
-from shadercache.uniforms.strides import Shape, round_up
+from shadercache.uniforms.strides import Shape
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Tensor], Tensor]
@@ -149,14 +149,14 @@ def _pack(position: int, node: Node, shape: Shape) -> Packing | None:
     if len(shape) != 3 or 0 in shape or shape[1] % gates:
         return None
     directions, rows, depth = shape
-    if directions * round_up(rows, gates * PANEL) * round_up(depth, 4) > LARGEST_PIECE:
+    if (size := size_in_panels(directions, gates, depth, rows // gates)) > LARGEST_PIECE:
         return None
 
     def arrange(weights: Array) -> Array:
         return panels(_by_gate(weights, gates))
 
     attributes = {**node.attributes, PACKED_FROM[position]: shape}
-    return Packing(replace(node, attributes=attributes), arrange)
+    return Packing(replace(node, attributes=attributes), arrange, size)
 
 
 def _layer(
@@ -216,6 +216,7 @@ def _layer(
     initial = [state.move_axis(layout, 0) if state else zeros for state in given_states]
     ends = lengths and lengths.reshape((batch, 1))
 
+    x.tape.check_launch_count(steps)  # An empty batch takes the steps, with no launch to count.
     y, finals = x.new((steps, len(backwards), batch, size)), []
     for side, is_backwards in enumerate(backwards):
         input_bias, bias = _rows(_row(biases, side)) if biases else (None, None)

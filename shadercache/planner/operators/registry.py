@@ -45,6 +45,8 @@ class Packing(NamedTuple):
 
     node: Node
     arrange: Callable[[Array], Array]
+    size: int
+    """How many elements that makes, with their padding."""
 
 
 Packer = Callable[[Node, tuple[int, ...]], Packing | None]

@@ -91,6 +91,7 @@ def resize(
         extent = x.shape[axis]
         if size == extent and scale == 1 and region == (0, 1):
             continue
+        x.tape.budget.spend_on_table(size)
         places = _places(transformation, extent, size, scale, region)
         if crops:
             outside.append((axis, (places < 0) | (places > extent - 1)))
@@ -100,7 +101,10 @@ def resize(
         else:
             stretch = min(scale, 1.0) if antialias else 1.0
             cubic = cubic_coeff_a if mode == "cubic" else None
-            x = resample(x, axis, *_taps(places, extent, stretch, cubic, bool(exclude_outside)))
+            reach = math.ceil((1 if cubic is None else 2) / stretch)
+            x.tape.budget.spend_on_table(size * 2 * reach)
+            taps = _taps(places, extent, reach, stretch, cubic, bool(exclude_outside))
+            x = resample(x, axis, *taps)
     for axis, flags in outside:
         for start, stop in np.flatnonzero(np.diff(flags, prepend=0, append=0)).reshape(-1, 2):
             x.narrow(axis, int(start), int(stop)).assign(scalar(x, extrapolation_value))
@@ -157,10 +161,14 @@ def _nearest(places: Array, rounding: Rounding, extent: int) -> Array:
 
 
 def _taps(
-    places: Array, extent: int, stretch: float, cubic: float | None, exclude_outside: bool
+    places: Array,
+    extent: int,
+    reach: int,
+    stretch: float,
+    cubic: float | None,
+    exclude_outside: bool,
 ) -> tuple[Array, Array]:
     """The sources and weights of a linear filter, or of Keys' cubic one with that coefficient."""
-    reach = math.ceil((1 if cubic is None else 2) / stretch)
     sources = np.floor(places)[:, None].astype(np.int64) + np.arange(1 - reach, 1 + reach)
     t = np.abs(sources - places[:, None]) * stretch
     if cubic is None:

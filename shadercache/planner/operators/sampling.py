@@ -54,6 +54,8 @@ def deformable_conv(
     if channels != depth * group:
         raise ValueError(f"weights of shape {weights.shape} do not suit the shape {x.shape}")
 
+    x.tape.check_launch_count(4 * taps)
+    x.tape.budget.spend_on_table(2 * places)
     # A grid has the column first, and the offsets have the row first.
     extent = np.array(size[::-1])
     corners = (np.indices((rows, columns)).transpose(1, 2, 0) * strides - pads[:2])[..., ::-1]
@@ -120,7 +122,7 @@ def _bin_means(
     tape, (_, channels, height, width), regions = image.tape, image.shape, len(starts)
     passes = math.prod(max(1, int(most)) for most in counts.max(axis=0))
     tape.check_launch_count(2 * passes)
-    tape.allocate(2 * passes * regions * math.prod(bins))  # Refuses grids that are too large.
+    tape.budget.spend(2 * passes * regions * math.prod(bins))
     across, down = (
         list(_samples(bins[axis], size, starts[:, [axis]], widths[:, [axis]], counts[:, [axis]]))
         for axis, size in enumerate((width, height))

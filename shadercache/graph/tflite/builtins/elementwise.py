@@ -5,8 +5,8 @@ from functools import partial, reduce
 import numpy as np
 
 from shadercache.graph.tflite.builder import Builder, Value
-from shadercache.graph.tflite.builtins.registry import ALL, builtin
-from shadercache.graph.tflite.tensors import FLOAT, Tensor
+from shadercache.graph.tflite.builtins.registry import ALL, Unsupported, builtin
+from shadercache.graph.tflite.tensors import FLOAT, QUANTISABLE, Tensor
 
 _UNARY = {
     "ABS": "Abs",
@@ -141,17 +141,25 @@ def cast(g: Builder, x: Value, *, result: Tensor) -> str:
     return g.from_stored(g.cast(g.to_stored(g.name_of(x), x.tensor), result.dtype), result)
 
 
+def _check_real(tensor: Tensor) -> None:
+    """Check that the tensor holds floats, or stands for them in a type that is read as floats."""
+    if tensor.computed_as == FLOAT:
+        return
+    if tensor.dtype.name in QUANTISABLE:
+        raise ValueError("it lacks a scale")
+    raise Unsupported(f"{tensor.dtype} data")
+
+
 @builtin("QUANTIZE", elementwise=True)
 def quantize(g: Builder, x: Value, *, result: Tensor) -> str:
-    if x.tensor.computed_as != FLOAT or result.quantisation is None:
-        raise ValueError("it lacks a scale")
+    _check_real(x.tensor)
+    _check_real(result)
     return g.from_stored(g.to_stored(g.name_of(x), result), result)
 
 
 @builtin("DEQUANTIZE")
 def dequantize(g: Builder, x: Value) -> Value:
-    if x.tensor.computed_as != FLOAT:
-        raise ValueError("it lacks a scale")
+    _check_real(x.tensor)
     return x
 
 

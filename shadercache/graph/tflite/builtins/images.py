@@ -142,7 +142,7 @@ def _blocks(block: Value) -> list[tuple[int, int]]:
     """Each spatial axis, and the extent of a block along it."""
     extents = constant(block, "blocks")
     if extents.shape not in ((1,), (2,)):
-        raise ValueError(f"its block has {extents.size} axes")
+        raise Unsupported(f"a block of {extents.size} axes")
     return list(enumerate(extents.tolist(), 1))
 
 
