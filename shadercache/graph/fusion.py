@@ -90,7 +90,8 @@ class _Fuser:
         return Node("MatMul", inputs, node.outputs, scale, node.name, origins=origins_of(node))
 
     def merge(self, first: Node, second: Node) -> Node | None:
-        if "activation" in first.attributes:
+        # Each merge copies the list of all the nodes that went before.
+        if "activation" in first.attributes or not self._budget.try_spend(len(first.origins)):
             return None
         if first.op in _TAKE_ACTIVATION and (activation := self._activation(second)):
             return replace(first, attributes={**first.attributes, "activation": activation})
@@ -109,15 +110,19 @@ class _Fuser:
         """Let a MatMul multiply its sums by a scalar, which leaves its weights alone."""
         value = self.constants.get(other)
         scales = second.op == "Mul" or (second.op == "Div" and other == second.inputs[1])
-        plain = first.op == "MatMul" and not first.input(2) and "scale" not in first.attributes
-        if not (scales and plain) or value is None or value.ndim:
+        if not scales or value is None or value.ndim or first.op != "MatMul" or first.input(2):
             return None
         # Only a power of two has an exact reciprocal: 41 * (1 / 41) is less than 1.
         inexact = second.op == "Div" and abs(math.frexp(value)[0]) != 0.5
-        scale = float(value if second.op == "Mul" else 1 / value)
-        if (inexact and second.outputs[0] in self._visible) or not (
-            _LEAST_SCALE < abs(scale) < 1 / _LEAST_SCALE
-        ):
+        if inexact and second.outputs[0] in self._visible:
+            return None
+        factor = float(value if second.op == "Mul" else 1 / value)
+        if "scale" in first.attributes:  # Two factors in one are rounded once, and not twice.
+            ordinary = 1 / _LARGEST_FACTOR <= abs(factor) <= _LARGEST_FACTOR
+            if not ordinary or second.outputs[0] in self._sensitive:
+                return None
+        scale = first.attributes.get("scale", 1) * factor
+        if not _LEAST_SCALE < abs(scale) < 1 / _LEAST_SCALE:
             return None
         return replace(first, attributes={**first.attributes, "scale": scale})
 

@@ -15,6 +15,8 @@ _DISCONTINUOUS = frozenset(
         *("ArgMax", "ArgMin", "Hardmax", "TopK"),
     )
 )
+# These compare and round only to quantise, where runtimes already differ by a step.
+_QUANTISERS = frozenset(("DynamicQuantizeLinear", "com.microsoft.DynamicQuantizeMatMul"))
 # Each runtime sums in an order of its own, so a model cannot count on the last bit of these.
 _INEXACT = frozenset(("Conv", "ConvTranspose", "Gemm", "MatMul", "Softmax"))
 
@@ -27,6 +29,7 @@ def sensitive_values(
     for node in reversed(graph.nodes):
         result = node.outputs[0]
         jumps = node.op in _DISCONTINUOUS or (node.op == "Cast" and not is_float(result))
+        jumps &= node.within not in _QUANTISERS
         if jumps or (node.op not in _INEXACT and not sensitive.isdisjoint(node.outputs)):
             sensitive.update(filter(is_float, node.inputs) if jumps or is_float(result) else ())
     return sensitive

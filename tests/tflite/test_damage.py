@@ -31,7 +31,7 @@ def outcome(content):
     try:
         prepare(read_model(content))
     except sc.ShaderCacheError as error:
-        return type(error)
+        return sc.ModelError if isinstance(error, sc.ModelError) else type(error)
     return None
 
 
