@@ -205,6 +205,8 @@ class Backend(ABC):
             self._run(self._record([idle]), [], [(self._arena, 4)])
         except DeviceError as error:
             del self._programs[shader]
+            if isinstance(error, DeviceLostError):
+                raise
             raise rejection(shader, str(error)) from error
         finally:
             for buffer in placeholders:

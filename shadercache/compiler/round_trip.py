@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _GUARD = "group < params.workgroups"
 _BINARY_SPEEDUP = 1.5
+_FRONT_END_SECONDS = 0.01
 
 _begun_here: set[int] = set()
 
@@ -71,12 +72,14 @@ def _rebuild(
     binary = _build(builder, info, trip.nonce + 1, trip.files) if trip.has_binary else None
     helps = binary is not None and binary.working_seconds * _BINARY_SPEEDUP < seconds
     quickest = binary.working_seconds if binary and helps else seconds
+    # The front end's share is never cached. Where the files show a hit, it is allowed for.
+    allowed = trip.compile_seconds / HIT_SPEEDUP + (_FRONT_END_SECONDS if build.hit else 0)
     return replace(
         trip,
         files={},
         restore_seconds=quickest,
         captured=bool(build.hit),
-        keeps_code=build.hit is not False and quickest * HIT_SPEEDUP < trip.compile_seconds,
+        keeps_code=build.hit is not False and quickest < allowed,
         has_binary=helps,
     )
 

@@ -7,6 +7,7 @@ while the device is open, and any file that appears is proof of a compile.
 import os
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
@@ -41,6 +42,7 @@ class MesaCache(DriverCache):
         self._own = folder if folder and (folder / _FOLDER / "index").exists() else None
         self._hosts = None if self._own else _hosts_folder()
         self._seen: dict[str, bytes] = {}
+        self._looking = threading.Lock()
         reachable = bool(self._own or self._hosts)
         self.traits = Traits(
             # llvmpipe and lavapipe generate code at the first dispatch, one program at a time.
@@ -100,12 +102,14 @@ class MesaCache(DriverCache):
 
     def _capture(self, folder: Path, job: Job) -> Build:
         """Beside other threads, a program also gets the files that they write meanwhile."""
-        earlier = _paths(folder)
+        with self._looking:
+            earlier = _paths(folder)
         offered = {name: x for name, x in (job.files or {}).items() if _FILE.fullmatch(name)}
         self.restore(folder, offered)
         build = self._build_one(job)
-        files = self.collect(folder, earlier)
-        self._seen |= files
+        with self._looking:
+            files = self.collect(folder, earlier)
+            self._seen |= files
         if build.error:
             return build
         if offered and files == offered:
