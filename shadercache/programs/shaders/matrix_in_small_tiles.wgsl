@@ -26,7 +26,7 @@ fn run(group: i32, lane: i32) {
     let sums: mat4x4<f32> = sum_block(tile, part, side, lane);
     let sum: vec4<f32> = add_slices(sums, block.slice, (side * side) >> 4u, lane);
 
-    let row: i32 = block.first_row + block.slice;
+    let row: i32 = 4 * block.band + block.slice;
     let quad: i32 = tile.first_quad + block.quad;
     if block.slice < 4 && tile.first_row + row < params.rows && quad < params.quads {
         store_sum(tile, row_targets[row], quad, sum);

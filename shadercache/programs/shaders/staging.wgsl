@@ -11,9 +11,9 @@ var<workgroup> staged_weights: array<array<vec4<f32>, 80>, 4>;
 // Where each row's results go.
 var<workgroup> row_targets: array<i32, TILE_ROWS>;
 
-// Which block of its tile a thread sums, and in which slice.
+// Which block of its tile a thread sums, and in which slice. A band is four rows.
 struct Block {
-    first_row: i32,
+    band: i32,
     quad: i32,
     slice: i32,
 }
@@ -25,8 +25,8 @@ struct Fetched {
 
 fn block_of(lane: i32, side: i32) -> Block {
     let quads: i32 = side >> 2u;
-    let band: i32 = divide_by_power(lane, quads);
-    return Block(4 * (band & (quads - 1)), lane & (quads - 1), divide_by_power(band, quads));
+    let rest: i32 = divide_by_power(lane, quads);
+    return Block(rest & (quads - 1), lane & (quads - 1), divide_by_power(rest, quads));
 }
 
 fn fetch(geometry: Geometry, row: Row, weights_at: i32, term: vec4<i32>) -> Fetched {
@@ -72,7 +72,7 @@ fn sum_block(tile: Tile, part: Part, side: i32, lane: i32) -> mat4x4<f32> {
     let block: Block = block_of(lane, side);
     let turns: i32 = side >> 4u;
     let w: i32 = block.slice * turns * weight_pitch + block.quad;
-    let r: i32 = (block.first_row >> 2u) * row_pitch + block.slice * turns;
+    let r: i32 = block.band * row_pitch + block.slice * turns;
     var sums: mat4x4<f32> = NO_BLOCK;
     var left: i32 = params.part_terms;
     loop {

@@ -1,0 +1,39 @@
+"""Microsoft's compiler has optimisations of its own, so each variant of a kernel runs on it too."""
+
+import numpy as np
+
+from tests.operators.building import Input, build, onnx_type, op
+from tests.platforms.machine import Machine
+from tests.platforms.wine import windows_path
+
+# Rows, depth and columns that choose each tile, and then each kernel's sum in parts.
+PRODUCTS = [(500, 37, 510), (130, 37, 300), (21, 99, 19), (3, 301, 70)]
+PRODUCTS += [(70, 2101, 70), (9, 2101, 20), (1, 17_000, 5)]
+
+
+def test_every_tile_and_reduction_is_right_on_direct3d(windows_python, tmp_path):
+    random = np.random.default_rng(0)
+
+    def drawn(*shape):
+        return Input(random.uniform(-1, 1, shape).astype(np.float32))
+
+    x = drawn(9, 700)
+    model, inputs = build(
+        *(
+            op.MatMul(drawn(rows, depth), drawn(depth, columns))
+            for rows, depth, columns in PRODUCTS
+        ),
+        op.ReduceMean(x, [0]),
+        op.Softmax(x),
+        op.LayerNormalization(x, np.ones(700, np.float32)),
+        op.Sqrt(op.Abs(op.Div(x, op.Add(drawn(9, 700), 2.0)))),
+    )
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = onnx_type(np.dtype(np.float32))
+    python, variables = windows_python
+    choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": "hardware"}
+    machine = Machine(tmp_path, variables | choice, python, windows_path)
+    machine.set_model(model, inputs)
+
+    assert machine.start().driver.startswith("D3D12")
+    assert machine.mismatches() == []
