@@ -200,9 +200,12 @@ def cost(node: Node, operands: Sequence[Any]) -> int:
             return _range_length(*operands)
         case "ReduceMax" | "ReduceMin" | "ReduceProd" | "ReduceSum":
             return _extent(operands[0].shape)
+        case "Max" | "Min":  # These may have more operands than `np.broadcast` takes.
+            return (len(operands) - 1) * math.prod(
+                np.broadcast_shapes(*[x.shape for x in operands])
+            )
         case op if op in _ELEMENTWISE:
-            passes = len(operands) - 1 if op in ("Max", "Min") else 1
-            return passes * _extent(np.broadcast_shapes(*[x.shape for x in operands]))
+            return np.broadcast(*operands).size
     return 0
 
 

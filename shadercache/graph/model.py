@@ -68,8 +68,11 @@ class Node:
         """The node of the model's file to name in a message about this one."""
         op = self.within or ("If" if self.op in ("Merge", "Switch") else self.op)
         own = Origin(op, self.name or self.outputs[0])
-        unfolded = [origin for origin in self.origins if not origin.folded] or [own]
-        return next((origin for origin in unfolded if origin.name == own.name), unfolded[0])
+        unfolded = [origin for origin in self.origins if not origin.folded]
+        for origin in unfolded:
+            if origin.name == own.name:
+                return origin
+        return unfolded[0] if unfolded else own
 
     def __str__(self) -> str:
         op, name, _ = self.source
