@@ -39,8 +39,11 @@ class Identity:
 
 @dataclass(frozen=True)
 class Limits:
+    """What an open device can do."""
+
     binding_bytes: int
     workgroups_per_axis: int
+    has_subgroups: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,12 @@ class Target:
     kernel_class: KernelClass
     limits: Limits
     features: frozenset[Feature] = frozenset()
-    """What the open device has beyond core WebGPU."""
+    """What kernels may use beyond core WebGPU."""
 
     @classmethod
-    def of(cls, device: Device, limits: Limits, features: frozenset[Feature] = frozenset()) -> Self:
-        return cls(kernel_class_of(device), limits, features)
+    def of(cls, device: Device, limits: Limits) -> Self:
+        features: list[Feature] = ["subgroups"] if limits.has_subgroups else []
+        return cls(kernel_class_of(device), limits, frozenset(features))
 
 
 def kernel_class_of(device: Device) -> KernelClass:

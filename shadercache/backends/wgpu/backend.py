@@ -80,21 +80,23 @@ class WebGpuBackend(Backend):
         self._staged_bytes = 0  # of uploads not yet submitted
         self._held_bytes = 0  # of uploads not yet waited for
 
-        self._has_timer = wgpu.has_feature(adapter, wgpu.FeatureName_TimestampQuery)
+        wanted = (wgpu.FeatureName_TimestampQuery, wgpu.NativeFeature_Subgroup)
+        features = [feature for feature in wanted if wgpu.has_feature(adapter, feature)]
+        self._has_timer = wgpu.FeatureName_TimestampQuery in features
         best = structs.Limits()
         wgpu.get_limits(adapter, byref(best))
-        self._gpu = self._request_device(adapter, best, name)
+        self._gpu = self._request_device(adapter, best, features, name)
         self._queue = wgpu.get_queue(self._gpu)
         binding_bytes = min(best.maxStorageBufferBindingSize, best.maxBufferSize, LARGEST_BINDING)
-        limits = Limits(binding_bytes, best.maxComputeWorkgroupsPerDimension)
+        has_subgroups = wgpu.NativeFeature_Subgroup in features
+        limits = Limits(binding_bytes, best.maxComputeWorkgroupsPerDimension, has_subgroups)
         super().__init__(device, identify(device, name, wgpu.VERSION), limits)
 
-    def _request_device(self, adapter: int, limits: Any, name: str) -> int:
+    def _request_device(self, adapter: int, limits: Any, features: list[int], name: str) -> int:
         replies: list[tuple[int | None, str]] = []
         descriptor = structs.DeviceDescriptor(requiredLimits=pointer(limits))
-        if self._has_timer:
-            descriptor.requiredFeatureCount = 1
-            descriptor.requiredFeatures = pointer(c_uint32(wgpu.FeatureName_TimestampQuery))
+        descriptor.requiredFeatureCount = len(features)
+        descriptor.requiredFeatures = (c_uint32 * len(features))(*features)
         descriptor.uncapturedErrorCallbackInfo.callback = self._on_error
         descriptor.deviceLostCallbackInfo.mode = wgpu.CallbackMode_AllowProcessEvents
         descriptor.deviceLostCallbackInfo.callback = self._on_loss

@@ -27,6 +27,7 @@ BufferUsage_MapRead, BufferUsage_CopySrc, BufferUsage_CopyDst = 0x1, 0x4, 0x8
 BufferUsage_Storage = 0x80
 CallbackMode_AllowProcessEvents = 2
 FeatureName_TimestampQuery = 9
+NativeFeature_Subgroup = 0x30021
 InstanceBackend_Vulkan, InstanceBackend_Metal, InstanceBackend_DX12 = 0x1, 0x4, 0x8
 InstanceFlag_DiscardHalLabels = 0x4
 MapAsyncStatus_Success = 1
