@@ -39,7 +39,7 @@ def main() -> int:
     if len({model.name for model in options.models}) < len(options.models):
         parser.error("two of the models have the same name")
     variables = driver_variables(options.mesa) | peer_variables()
-    with tempfile.TemporaryDirectory(prefix="shadercache-bench-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         harness = Harness(Path(scratch), variables)
         try:
             results = Results(describe_machine(harness))

@@ -17,7 +17,7 @@ import numpy as np
 from bench.models import Tensors
 from bench.schedule import TrialError
 
-_ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[1]
 _TIMEOUT_SECONDS = 300
 _CALLER = """
 import importlib, json, sys
@@ -29,15 +29,27 @@ _UNSET = ("SHADERCACHE_", "MESA_SHADER_CACHE_", "MESA_GLSL_CACHE_", "MESA_DISK_C
 
 
 class Harness:
-    """Runs processes. All that one caches, in shadercache or its driver, goes under `caches`."""
+    """Runs processes. All that one caches, in shadercache or its driver, goes under `caches`.
 
-    def __init__(self, scratch: Path, variables: Mapping[str, str]) -> None:
-        self._scratch = scratch
+    They import the `shadercache` that is in `checkout`.
+    """
+
+    def __init__(self, scratch: Path, variables: Mapping[str, str], checkout: Path = ROOT) -> None:
+        self._scratch, self._given, self._checkout = scratch, variables, checkout
         cleared = dict.fromkeys(name for name in os.environ if name.startswith(_UNSET))
-        self._variables = {**cleared, **variables}
+        inherited = variables.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        imports = os.pathsep.join(filter(None, [str(checkout), str(ROOT), inherited]))
+        self._variables = {**cleared, **variables, "PYTHONPATH": imports}
         # An installed package has its bytecode, as the peers do. A checkout may not.
-        for folder in ("shadercache", "bench"):
-            compileall.compile_dir(_ROOT / folder, quiet=1)
+        for folder in (checkout / "shadercache", ROOT / "bench"):
+            compileall.compile_dir(folder, quiet=1)
+
+    def on_driver(self, variables: Mapping[str, str]) -> "Harness":
+        """Return a harness for the same checkout, with these variables in place of its own."""
+        return Harness(self.folder(), variables, self._checkout)
+
+    def on_checkout(self, checkout: Path) -> "Harness":
+        return Harness(self.folder(), self._given, checkout)
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -64,28 +76,33 @@ class Harness:
         return {**self._variables, **folders}
 
     def call(self, caches: Path, probe: Callable[..., Any], *arguments: object) -> Any:
-        return call_in_new_process(probe, *arguments, **self.variables(caches))
+        return call_in_new_process(probe, *arguments, cwd=self._checkout, **self.variables(caches))
 
     def python(self, caches: Path, *arguments: object) -> str:
         """Run the interpreter with these arguments, and return what it prints."""
-        return _python(arguments, self.variables(caches))
+        return _python(arguments, self.variables(caches), self._checkout)
 
 
-def call_in_new_process(probe: Callable[..., Any], *arguments: object, **variables: Any) -> Any:
+def call_in_new_process(
+    probe: Callable[..., Any], *arguments: object, cwd: Path = ROOT, **variables: Any
+) -> Any:
     """Call a function through JSON. Its temporary folder and `XDG_CACHE_HOME` start empty."""
     call = json.dumps([probe.__module__, probe.__name__, arguments], default=os.fspath)
     with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryDirectory() as caches:
         variables = {"TMPDIR": temporary, "XDG_CACHE_HOME": caches, **variables}
-        return json.loads(_python(["-c", _CALLER, call], variables, _TIMEOUT_SECONDS))
+        return json.loads(_python(["-c", _CALLER, call], variables, cwd, _TIMEOUT_SECONDS))
 
 
 def _python(
-    arguments: Sequence[object], variables: Mapping[str, Any], timeout: float | None = None
+    arguments: Sequence[object],
+    variables: Mapping[str, Any],
+    cwd: Path,
+    timeout: float | None = None,
 ) -> str:
     process = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env={name: x for name, x in {**os.environ, **variables}.items() if x is not None},
-        cwd=_ROOT,
+        cwd=cwd,
         capture_output=True,
         text=True,
         timeout=timeout,

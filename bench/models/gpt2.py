@@ -142,10 +142,3 @@ class _Gpt2(GraphBuilder):
         """Reshape to the batch and the length of `like`, and then `tail`."""
         sizes = [self.size(like, 0), self.size(like, 1), *(self.constant([n]) for n in tail)]
         return self.add("Reshape", x, self.add("Concat", *sizes, axis=0))
-
-    def size(self, x: str, axis: int) -> str:
-        scalar = self.add("Gather", self.add("Shape", x), self.constant(axis), axis=0)
-        return self.add("Unsqueeze", scalar, self.constant([0]))
-
-    def number(self, value: float) -> str:
-        return self.constant(value, np.float32)
