@@ -40,3 +40,23 @@ def test_a_bundle_carries_the_machine_code_to_another_machine(machine, amd, back
     # The count of files is evidence only if it rises when the driver does compile.
     another_gpu = other.start(workers=0, AMDGPU_GPU_ID="navi31")
     assert another_gpu.driver_files >= another_gpu.compiled == warm.programs
+
+
+def test_radv_compiles_in_the_loading_process(amd, tmp_path):
+    cold = machine_with(amd, "wgpu", tmp_path).start()
+    assert cold.processes == 0
+    assert cold.driver_files >= cold.compiled > 0
+
+
+def test_a_kernel_update_leaves_radeonsi_warm(amd, tmp_path):
+    machine = machine_with(amd, "moderngl", tmp_path)
+    machine.start()
+    updated = machine.start(under=["setarch", "--uname-2.6"])
+    assert (updated.compiled, updated.driver_files) == (0, 0)
+
+
+def test_doctor_fails_the_devices_that_return_zeros(amd, tmp_path):
+    diagnosis = Machine(tmp_path, amd).command("doctor", status=1)
+    wrong = [each["what"] for each in diagnosis["problems"] if "wrong answers" in each["what"]]
+    assert len(wrong) == 2  # llvmpipe is there too, and passes
+    assert all(any(driver in what for what in wrong) for driver in DRIVERS.values())

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from shadercache.device import KernelClass, Limits, Target
+from shadercache.device import Feature, KernelClass, Limits, Target
 from shadercache.programs import catalogue
 
 DIVERGENT_BARRIER = """
@@ -16,9 +16,11 @@ fn main(@builtin(local_invocation_index) thread: u32) {
 
 
 @pytest.mark.parametrize("kernel_class", get_args(KernelClass))
-def test_dawn_accepts_the_whole_catalogue(dawn, kernel_class):
-    shaders = catalogue(Target(kernel_class, Limits(2**27, 65535)))
-    errors = dawn([shader.wgsl for shader in shaders])
+@pytest.mark.parametrize("features", [(), get_args(Feature)], ids=["core", "all features"])
+def test_dawn_accepts_the_whole_catalogue(dawn, kernel_class, features):
+    shaders = catalogue(Target(kernel_class, Limits(2**27, 65535), frozenset(features)))
+    enabling = "".join(f"enable {feature};" for feature in features)  # wgpu does without
+    errors = dawn([enabling + shader.wgsl for shader in shaders])
     assert errors
     assert {s.name: error for s, error in zip(shaders, errors, strict=True) if error} == {}
 

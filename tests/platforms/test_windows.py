@@ -6,28 +6,79 @@ import onnx
 import pytest
 
 from bench.models import MODELS
-from tests.platforms.machine import Machine
+from tests.platforms.machine import ROOT, Machine
 from tests.platforms.wine import windows_path
 
-# Wine presents lavapipe to Direct3D 12 as a graphics card.
-DIRECT3D, VULKAN = "hardware", "llvmpipe"
+# Windows' drivers keep their machine code out of sight. So does the lavapipe beneath Wine, which
+# can stand in for one if it is not taken for the Mesa whose files can be captured.
+NOT_MESA = """
+from shadercache.backends.driver_cache import MesaCache
+MesaCache.recognises = staticmethod(lambda device: False)
+"""
 
 
 @pytest.fixture
-def windows(windows_python, tmp_path):
-    """Makes a machine for a device, in a folder whose name is outside Windows' code page."""
+def folder(tmp_path):
+    """Its name is outside Windows' code page, and needs quoting in a URI."""
+    return tmp_path / "Zoë 李 #1"
+
+
+@pytest.fixture
+def direct3d(windows_python, folder):
     python, variables = windows_python
-
-    def machine_with(device):
-        choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": device}
-        return Machine(tmp_path / "Zoë 李 #1", variables | choice, python, windows_path)
-
-    return machine_with
+    # Wine presents lavapipe to Direct3D 12 as a graphics card.
+    choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": "hardware"}
+    return Machine(folder, variables | choice, python, windows_path)
 
 
-def test_a_real_model_is_right_on_direct3d(windows):
-    machine, selfie = windows(DIRECT3D), MODELS["selfie"]
-    machine.set_model(onnx.load(selfie.fetch()), selfie.inputs(selfie.shapes[0]))
-    assert re.fullmatch(r"D3D12 \d+(\.\d+){3}", machine.start().driver)
-    assert machine.mismatches() == []
-    assert machine.leftovers() == []
+@pytest.fixture
+def vulkan(windows_python, folder, tmp_path):
+    python, variables = windows_python
+    (tmp_path / "sitecustomize.py").write_text(NOT_MESA)
+    choice = {
+        "PYTHONPATH": f"{windows_path(tmp_path)};{windows_path(ROOT)}",
+        "SHADERCACHE_BACKEND": "wgpu",
+        "SHADERCACHE_DEVICE": "llvmpipe",
+    }
+    return Machine(folder, variables | choice, python, windows_path)
+
+
+def test_a_real_model_is_right_on_direct3d(direct3d):
+    selfie = MODELS["selfie"]
+    direct3d.set_model(onnx.load(selfie.fetch()), selfie.inputs(selfie.shapes[0]))
+    assert re.fullmatch(r"D3D12 \d+(\.\d+){3}", direct3d.start().driver)
+    assert direct3d.mismatches() == []
+
+
+def test_direct3d_compiles_the_whole_catalogue_and_is_never_warm(direct3d):
+    """wgpu runs Microsoft's FXC, which refuses some shaders that others take, at every start."""
+    report = direct3d.command("precompile", "--all", "--workers=2")
+    assert report["compiled"] == len(report["programs"]) > 20
+    (verdict,) = direct3d.command("check", "model.onnx", status=1)
+    assert all("the driver keeps no" in program["reason"] for program in verdict["programs"])
+    assert direct3d.leftovers() == []
+
+
+def test_workers_make_a_start_warm_and_the_commands_leave_nothing_behind(vulkan):
+    def command(*arguments):
+        result = vulkan.command(*arguments)
+        assert vulkan.leftovers() == []
+        return result
+
+    programs = command("precompile", "model.onnx", "--workers=2")["programs"]
+    assert programs
+    assert all(each["status"] == "compiled" and each["worker"] for each in programs)
+    assert command("check", "model.onnx")[0]["status"] == "primed"
+    warm = vulkan.start()
+    assert (warm.programs, warm.compiled) == (len(programs), 0)
+    assert vulkan.mismatches() == []
+
+    (model,) = command("ls")
+    assert (model["name"], model["cached"]) == ("model.onnx", len(programs))
+    assert command("stats")["hits"] == len(programs)
+    assert command("fsck")["damaged"] == []
+    assert command("export", "bundle", "--weights")["weights"] == 1  # primed programs stay here
+    assert command("prune", "--max-size=0")["programs"] == len(programs)
+    assert command("import", "bundle")["weights"] == 1
+    assert command("clear")["size_bytes"] > 0
+    assert list((vulkan.folder / "cache").iterdir()) == []

@@ -6,8 +6,9 @@ import { json } from "node:stream/consumers";
 const { create } = await import(process.argv[2]);
 // Dawn crashes if this object is collected while its device is in use.
 globalThis.gpu = create(["backend=null"]);
-// With the default limits, which every WebGPU device has.
-const device = await (await gpu.requestAdapter()).requestDevice();
+const adapter = await gpu.requestAdapter();
+// It has the default limits, which every WebGPU device meets. A shader must enable a feature.
+const device = await adapter.requestDevice({ requiredFeatures: [...adapter.features] });
 
 const errors = [];
 for (const code of await json(process.stdin)) {
