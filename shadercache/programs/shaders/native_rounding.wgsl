@@ -4,5 +4,7 @@ fn quotient(a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
 }
 
 fn square_root(x: vec4<f32>) -> vec4<f32> {
-    return select(sqrt(x), bitcast<vec4<f32>>(vec4<u32>(0x7fc00000u)), x < ZERO);
+    // WGSL rejects a constant expression that gives NaN.
+    let nan: vec4<f32> = bitcast<vec4<f32>>(bitcast<vec4<u32>>(x) | vec4<u32>(0x7fc00000u));
+    return select(sqrt(x), nan, x < ZERO);
 }
