@@ -61,10 +61,14 @@ class Target:
         return cls(kernel_class_of(device), limits, frozenset(features))
 
 
+def forced_kernel_class() -> str:
+    return os.environ.get("SHADERCACHE_KERNELS", "").strip().lower()
+
+
 def kernel_class_of(device: Device) -> KernelClass:
     """Return the kernels that suit a device. Either class is right anywhere, and may be forced."""
-    match os.environ.get("SHADERCACHE_KERNELS"):
-        case None | "":
+    match forced_kernel_class():
+        case "":
             return "software" if device.software else "hardware"
         case "software":
             return "software"

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -123,7 +124,7 @@ class Database:
         for order in ("ASC", "DESC"):
             with (
                 suppress(sqlite3.Error, *_GARBLED),
-                closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as broken,
+                closing(sqlite3.connect(f"{self._uri()}?mode=ro", uri=True)) as broken,
             ):
                 broken.execute("PRAGMA writable_schema = ON")  # or a truncated file is refused
                 for key, stored in broken.execute(
@@ -217,9 +218,13 @@ class Database:
                 self._cache = open_cache(self._place.path, _LOCK_TIMEOUT_SECONDS)
         return self._cache
 
+    def _uri(self) -> str:
+        """SQLite takes no host, so a Windows share goes in the path."""
+        return re.sub(r"^file://(?=[^/])", "file:////", self._path.as_uri())
+
     def _open_to_read(self) -> sqlite3.Connection:
         """Connect without diskcache. In a read-only folder, SQLite must be told nobody writes."""
-        uri = self._path.as_uri()
+        uri = self._uri()
         may_write = os.access(self._place.path, os.W_OK) and os.access(self._path, os.W_OK)
         with self._locked():
             reader = sqlite3.connect(

@@ -102,4 +102,6 @@ def _size(directory: StoreDirectory) -> int:
 
 
 def _read_only(folder: Path) -> CacheError:
-    return CacheError(f"cannot change {folder}: it is read-only, or belongs to another user")
+    return CacheError(
+        f"cannot change {folder}: it is read-only, open to all, or belongs to another user"
+    )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def remote_for(store: Store) -> "RemoteSession | None":
-    if not (url := os.environ.get("SHADERCACHE_REMOTE")):
+    if not (url := os.environ.get("SHADERCACHE_REMOTE", "").strip()):
         return None
     from shadercache.compiler.remote import RemoteSession
 

@@ -9,7 +9,7 @@ from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
-from shadercache.device import Identity, Target
+from shadercache.device import Identity, Target, forced_kernel_class
 
 _PACKAGE = Path(__file__).parent.parent
 _DERIVING_CODE = ("graph", "planner", "programs", "uniforms")
@@ -35,7 +35,7 @@ def probe_key(setup: list[str], identity: Identity) -> str:
 
 def maker_digest() -> str:
     """Hash all that chooses a model's programs on a given device, for a listing to compare."""
-    return digest_of(code_digest(), os.environ.get("SHADERCACHE_KERNELS", ""))
+    return digest_of(code_digest(), forced_kernel_class())
 
 
 @cache

@@ -186,7 +186,7 @@ def can_start_workers() -> bool:
 
 
 def _timeout() -> float:
-    text = os.environ.get("SHADERCACHE_COMPILE_TIMEOUT") or _DEFAULT_TIMEOUT
+    text = os.environ.get("SHADERCACHE_COMPILE_TIMEOUT", "").strip() or _DEFAULT_TIMEOUT
     with suppress(ValueError):
         if float(text) > 0:
             return min(float(text), threading.TIMEOUT_MAX)

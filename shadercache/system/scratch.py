@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from typing import Self
 from shadercache.system.locks import POLL_SECONDS, try_lock
 
 PREFIX = "shadercache-"
+_NAME = re.compile(rf"{PREFIX}\w+-\w+")
 # The owner locks this file, and only then writes to it.
 _MARK = "shadercache-owner"
 # Mesa maps a file that it has not allocated, and on a full disk dies of SIGBUS.
@@ -29,18 +31,26 @@ class Scratch:
         parent = next(filter(_has_room, _parents()), None)
         if parent is None:
             raise OSError(errno.ENOSPC, "no temporary folder has room")
-        self.path = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{purpose}-", dir=parent))
         self._process = os.getpid()
         self._held = ExitStack()
-        with suppress(OSError):  # an unmarked folder is never swept, and works all the same
+        while not self._make(f"{PREFIX}{purpose}-", parent):
+            self._held.close()
+
+    def _make(self, prefix: str, parent: str) -> bool:
+        """Make the folder and lock its mark. Returns False if a sweep removed it before that."""
+        self.path = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+        with suppress(OSError):  # an unmarked folder works all the same
             mark = self._held.enter_context((self.path / _MARK).open("wb", buffering=0))
             while not try_lock(mark.fileno()):
                 time.sleep(POLL_SECONDS)
+            if not os.fstat(mark.fileno()).st_nlink:
+                return False
             mark.write(b"1")
             # systemd removes old temporary files, but not from a folder that is locked.
             folder = os.open(self.path, os.O_RDONLY)
             self._held.callback(os.close, folder)
             try_lock(folder)
+        return self.path.exists()
 
     def close(self) -> None:
         self._held.close()
@@ -59,8 +69,8 @@ def sweep() -> None:
     for parent in _parents():
         with suppress(OSError):
             for name in os.listdir(parent):  # noqa: PTH208 - there may be very many
-                if name.startswith(PREFIX) and _is_abandoned(folder := Path(parent, name)):
-                    _remove(folder)
+                if _NAME.fullmatch(name):
+                    _sweep_folder(Path(parent, name))
 
 
 _sweep_once = cache(sweep)
@@ -77,12 +87,20 @@ def _remove(folder: Path, patience: float = 0.0) -> None:
         mark.write(b"1")
 
 
-def _is_abandoned(folder: Path) -> bool:
+def _sweep_folder(folder: Path) -> None:
+    """Remove a folder whose owner is dead, even if that was killed before it had marked it."""
     with suppress(OSError):
-        if sys.platform == "win32" or folder.lstat().st_uid == os.geteuid():
-            with (folder / _MARK).open("r+b", buffering=0) as mark:
-                return try_lock(mark.fileno()) and bool(mark.read())
-    return False
+        if sys.platform != "win32" and folder.lstat().st_uid != os.geteuid():
+            return
+        if not (folder / _MARK).exists():
+            folder.rmdir()
+            return
+        with (folder / _MARK).open("r+b", buffering=0) as mark:
+            if not try_lock(mark.fileno()):
+                return
+            if not mark.read():  # An owner that is alive, and about to lock it, starts again.
+                (folder / _MARK).unlink()
+        _remove(folder)
 
 
 def _parents() -> list[str]:

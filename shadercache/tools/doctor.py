@@ -193,6 +193,8 @@ def _folder_problems(folder: Path, location: Location) -> Iterator[Problem]:
 
 
 def _permissions(folder: Path, location: Location) -> str:
+    if location.exposed:
+        return "its file system shows every file as writable by all, so your own folder is used"
     if location.diverted:
         return "read-only, so misses go to your own cache folder"
     if not os.access(folder, os.F_OK):

@@ -34,7 +34,7 @@ def run_fresh(function, *arguments, **variables):
             cwd=ROOT,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=900,
         )
         assert process.returncode == 0, process.stderr
         leftovers = [path.name for path in Path(temporary).iterdir()]

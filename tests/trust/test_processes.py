@@ -211,3 +211,11 @@ def lines_of(script, *arguments, backend):
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             raise
+
+
+def test_a_folder_whose_owner_was_killed_before_it_marked_it_is_swept(here, filled, small):
+    for name in ("shadercache-worker-empty", "shadercache-worker-unmarked"):
+        (here / "tmp" / name).mkdir()
+    (here / "tmp/shadercache-worker-unmarked/shadercache-owner").touch()
+    start(small)
+    assert list((here / "tmp").iterdir()) == []

@@ -6,6 +6,7 @@ while the device is open, and any file that appears is proof of a compile.
 
 import os
 import re
+import sys
 import tempfile
 import threading
 import time
@@ -54,7 +55,8 @@ class MesaCache(DriverCache):
 
     @staticmethod
     def recognises(device: Device) -> bool:
-        return "Mesa" in device.driver
+        """On Windows, Mesa would not see variables that this process sets."""
+        return sys.platform != "win32" and "Mesa" in device.driver
 
     @staticmethod
     def variables(folder: Path | None) -> dict[str, str]:

@@ -28,7 +28,7 @@ def export_bundle(
     members |= {_weights_name(manifest): content for manifest, content in prepared.items()}
     try:
         # `export a.onnx b.onnx`, with the bundle forgotten, must not destroy a model.
-        if path.exists() and not (path.is_file() and bundle_format.is_replaceable(path)):
+        if path.is_dir() or (path.is_file() and not bundle_format.is_replaceable(path)):
             raise CacheError(f"{path} exists and is not a bundle; name the bundle to write first")
         with replacing(path) as file:
             bundle_format.write(file, members, signer)

@@ -18,7 +18,7 @@ class Remote:
     """`refused` says what was wrong with each object that was taken as absent."""
 
     def __init__(self, url: str | None, signer: Signer, *, writing: bool) -> None:
-        if not (url := url or os.environ.get("SHADERCACHE_REMOTE")):
+        if not (url := url or os.environ.get("SHADERCACHE_REMOTE", "").strip()):
             raise CacheError("there is no remote; set SHADERCACHE_REMOTE, or give its URL")
         self.bucket = Bucket(url, _FOLDER, create=writing)
         self.signer = signer

@@ -17,18 +17,23 @@ from shadercache.cache.transfer.names import name_of
 from shadercache.device import Identity
 from shadercache.errors import CacheError
 
+_SHORTEST_PREFIX = 8
+
 _log = logging.getLogger("shadercache")
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """A model as someone named it. If that was a file, it has the `digest` of its content."""
+    """A model by its name or the start of its digest. A file has the `digest` of its content."""
 
     name: str
     digest: str | None = None
 
     def matches(self, manifest: Manifest) -> bool:
-        return manifest.digest == self.digest if self.digest else manifest.name == self.name
+        if self.digest:
+            return manifest.digest == self.digest
+        is_prefix = len(self.name) >= _SHORTEST_PREFIX and manifest.digest.startswith(self.name)
+        return is_prefix or manifest.name == self.name
 
 
 def choose(manifests: Sequence[Manifest], wanted: Sequence[Wanted], where: str) -> list[Manifest]:
