@@ -103,9 +103,7 @@ def list_models(cache_dir: CacheDir = None, code: str | None = None) -> list[Mod
             manifest = max(versions, key=lambda each: (each.code == code, used(each)))
             found = (program(manifest.identity.backend, ref) for ref in manifest.programs)
             prepared_bytes = sum(files[each.key].size for each in versions if each.key in files)
-            trip = store.round_trip(manifest.identity)
-            lost = trip is not None and trip.keeps_code is False
-            entries = [entry for entry in found if entry and not (entry.primed and lost)]
+            entries = _with_code(store, manifest.identity, list(filter(None, found)))
             listings.append(_list_model(manifest, entries, prepared_bytes, used(manifest), code))
     return sorted(listings, key=lambda listing: listing.name)
 
@@ -128,6 +126,16 @@ def stats(cache_dir: CacheDir = None) -> CacheStats:
             compile_seconds=totals.compile_seconds,
             saved_seconds=totals.saved_seconds,
         )
+
+
+def _with_code(store: Store, identity: Identity, entries: list[ProgramEntry]) -> list[ProgramEntry]:
+    """Leave out the programs whose machine code is neither in the cache nor the driver's own."""
+    if all(entry.files and not entry.primed for entry in entries):
+        return entries
+    shared = {key for startup in store.startups(identity.backend) for key in startup.programs}
+    trip = store.round_trip(identity)
+    keeps_nothing = trip is not None and trip.keeps_code is False
+    return [e for e in entries if e.key in shared or (not keeps_nothing if e.primed else e.files)]
 
 
 def _versions(manifests: list[Manifest]) -> list[list[Manifest]]:

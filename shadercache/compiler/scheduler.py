@@ -43,6 +43,7 @@ class Scheduler:
         self._restores: list[Job] = []
         self._finished: SimpleQueue[Build | Future[None]] = SimpleQueue()
         self._jobs: dict[Shader, Job] = {}
+        self._most_workers = 1
         self._interrupted = False
         if here or not request.workers:
             self._opening = open_context(request, offered)
@@ -104,10 +105,11 @@ class Scheduler:
         jobs = sorted(jobs, key=lambda job: (job.files is not None, -len(job.shader.wgsl)))
         built = context.built if context else ()
         misses = [job for job in jobs if job.files is None and job.shader not in built]
-        threads = self._request.workers if traits.compiles_at_link else 1
+        threads = self._threads
         if context is None:  # Hits go to the workers too, since only the driver can accept them.
             self._queue += jobs
-            self._share_out(1 + self._helpers(misses, share), threads)
+            self._most_workers = max(self._most_workers, 1 + self._helpers(misses, share))
+            self._share_out(self._most_workers)
         elif misses and threads > 1 and traits.captures_here:
             self._run(in_background(context.build, jobs, threads, self._finished.put))
         else:
@@ -115,7 +117,7 @@ class Scheduler:
             self._restores += [job for job in jobs if job not in misses]
             # This process takes jobs from the queue too, once its weights are uploaded.
             helpers = min(self._helpers(misses, share), usable_cores() - 1)
-            self._share_out(max(helpers, not traits.captures_here), threads)
+            self._share_out(max(helpers, not traits.captures_here))
 
     def results(self) -> Iterator[tuple[Build, ...]]:
         """Yield each job's builds as it is done: a worker's, this process's, or both.
@@ -154,6 +156,10 @@ class Scheduler:
         for worker in list(self._workers):
             worker.kill()
 
+    @property
+    def _threads(self) -> int:
+        return self._request.workers if self.info.traits.compiles_at_link else 1
+
     def _helpers(self, misses: Sequence[Job], share: bool) -> int:
         """Return how many more processes would have enough to compile to pay for their start."""
         traits = self.info.traits
@@ -162,9 +168,10 @@ class Scheduler:
         text = sum(len(job.shader.wgsl) for job in misses)
         return max(0, min(len(misses) - 1, text // _TEXT_PER_WORKER))
 
-    def _share_out(self, workers: int, threads: int) -> None:
+    def _share_out(self, workers: int) -> None:
         """Set up to that many workers to the queue. Each has its first jobs before it starts."""
-        for _ in range(min(workers, self._request.workers) - len(self._tasks)):
+        threads, running = self._threads, sum(not task.done() for task in self._tasks)
+        for _ in range(min(workers, self._request.workers) - running):
             if jobs := self._take(threads):
                 worker = self._idle.pop() if self._idle else None
                 self._run(in_background(self._serve, worker, jobs, threads))
@@ -188,6 +195,7 @@ class Scheduler:
             self._queue.extendleft(jobs)
             if not (self.context or self._idle or len(self._tasks) > 1):
                 raise
+            self._most_workers = 1
             logging.getLogger("shadercache").info("compiling with one worker less: %s", error)
             return
         while jobs:
@@ -199,7 +207,7 @@ class Scheduler:
         """Make sure that an outcome is on its way, by building something here if need be."""
         context, traits = self.context, self.info.traits
         if context is None:
-            self._share_out(1, self._request.workers if traits.compiles_at_link else 1)
+            self._share_out(self._most_workers)
         elif self._restores:
             jobs, self._restores = self._restores, []
             context.build(jobs, 1, self._finished.put)

@@ -122,6 +122,7 @@ def test_a_program_whose_files_are_gone_is_a_miss(here, small, driver):
     start(small)
     with closing(sqlite3.connect(next(here.rglob("cache.db")))) as database, database:
         database.execute("DELETE FROM Cache WHERE key LIKE 'opening/%'")
+    assert sc.Cache().models()[0].cached == 0
     assert "files that held it" in command("check", small).stdout
     assert not start(small).is_warm
     assert_warm(driver, small)
