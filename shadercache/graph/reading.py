@@ -58,11 +58,11 @@ def external_files(path: Path) -> set[Path]:
     """Return the files that a model names for its weights, whether or not it is supported."""
     if not path.is_file() or is_tflite(path):
         return set()
+    from shadercache.graph.onnx.external import external_tensors
     from shadercache.graph.onnx.schema import parse_model
-    from shadercache.graph.onnx.tensors import external_locations
 
     message = parse_model(bytes(_whole_file(path)))
-    return {path.parent / name for name in external_locations(message)} if message else set()
+    return {path.parent / name for _, name in external_tensors(message)} if message else set()
 
 
 def _whole_file(path: Path) -> memoryview:

@@ -88,3 +88,17 @@ def test_a_profile_lists_nodes_whose_types_numpy_lacks():
     profile = sc.load(source, backend="cpu").profile([1, 2])
     assert profile.outputs["y0"].tolist() == [1, 2, 1, 2]
     assert [kernel.outputs[0].dtype for kernel in profile.kernels] == [object, object, np.float32]
+
+
+def test_the_cpu_and_verify_take_external_data_through_a_hubs_links(tmp_path):
+    from shadercache.tools.verify.reference import reference_values
+    from tests.runtime.test_warm_start import X, weights, write_model
+
+    snapshot = write_model(tmp_path / "snapshot", 1, external=True).parent
+    for number, link in enumerate(list(snapshot.iterdir())):
+        (tmp_path / str(number)).mkdir()
+        link.symlink_to(link.rename(tmp_path / str(number) / "blob"))
+    path = snapshot / "net.onnx"
+    assert sc.verify(path, X).matches
+    product = reference_values(path).values(["p"], {"x": X}, {})["p"]
+    np.testing.assert_allclose(product, X @ weights(1), atol=1e-3)

@@ -2,9 +2,9 @@
 
 import math
 import stat
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,17 +32,6 @@ def text(field: str | bytes) -> str:
     if isinstance(field, bytes):
         raise ModelError(f"the model is damaged: the name {field[:40]!r} is not UTF-8")
     return field
-
-
-def external_locations(message: Any) -> Iterator[str]:
-    """Yield the file name of each external tensor in a protobuf message, at any depth."""
-    if message.DESCRIPTOR.name == "TensorProto":
-        yield from (text(entry.value) for entry in message.external_data if entry.key == "location")
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for inner in [value] if hasattr(value, "ListFields") else value:
-                yield from external_locations(inner)
 
 
 class TensorReader:

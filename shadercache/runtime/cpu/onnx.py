@@ -12,12 +12,14 @@ from shadercache.device import Device
 from shadercache.errors import InputError, ModelError, UnsupportedModelError
 from shadercache.graph import Array, TensorInfo
 from shadercache.graph.model import DType, Metadata
+from shadercache.graph.reading import external_files
 from shadercache.runtime.cpu.engine import CpuEngine
 from shadercache.runtime.cpu.real_onnxruntime import real_onnxruntime
 from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
 
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
+_LARGEST_MESSAGE = 2**31 - 1
 _NODE_EVENT = "_kernel_time"
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 _NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
@@ -45,7 +47,7 @@ class OnnxRuntimeEngine(CpuEngine):
             options.enable_profiling, options.profile_file_prefix = True, str(profile_into / "run")
         try:
             self._session = runtime.InferenceSession(
-                source, options, [_PROVIDER], enable_fallback=0
+                _without_links(source), options, [_PROVIDER], enable_fallback=0
             )
         except self._failures as error:
             raise ModelError(f"ONNX Runtime cannot load {name!r}: {error}") from error
@@ -89,6 +91,18 @@ class OnnxRuntimeEngine(CpuEngine):
 
     def _release(self) -> None:
         del self._session
+
+
+def _without_links(source: Path | bytes) -> Path | bytes:
+    """Put the data inside a model from a hub's cache, whose links ONNX Runtime would refuse."""
+    if isinstance(source, bytes) or not source.is_symlink():
+        return source
+    sizes = [file.stat().st_size for file in external_files(source) if file.is_file()]
+    if not 0 < sum(sizes) < _LARGEST_MESSAGE - source.stat().st_size:
+        return source
+    from shadercache.graph.onnx.external import self_contained
+
+    return self_contained(source).SerializeToString()
 
 
 def _kernel(event: Mapping[str, Any], device: Device) -> KernelProfile:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import closing
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from shadercache.graph import Array, ModelSource
+from shadercache.graph.onnx.external import self_contained
 from shadercache.graph.reading import is_tflite, locate
 from shadercache.runtime.cpu import open_cpu
 from shadercache.runtime.engine import Outputs
@@ -54,7 +54,11 @@ class _Onnx:
     def __init__(self, source: Path | bytes) -> None:
         import onnx
 
-        self._model = onnx.load(source if isinstance(source, Path) else BytesIO(source), "protobuf")
+        self._model = (
+            self_contained(source)
+            if isinstance(source, Path)
+            else onnx.load_model_from_string(source)
+        )
         self._nodes = [(node, {*node.output} - {""}) for node in self._model.graph.node]
         self.names = {name for _, made in self._nodes for name in made}
 
