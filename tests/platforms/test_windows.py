@@ -6,41 +6,27 @@ import onnx
 import pytest
 
 from bench.models import MODELS
-from tests.platforms.machine import ROOT, Machine
+from tests.platforms.machine import Machine
 from tests.platforms.wine import windows_path
 
-# Windows' drivers keep their machine code out of sight. So does the lavapipe beneath Wine, which
-# can stand in for one if it is not taken for the Mesa whose files can be captured.
-NOT_MESA = """
-from shadercache.backends.driver_cache import MesaCache
-MesaCache.recognises = staticmethod(lambda device: False)
-"""
 
-
-@pytest.fixture
-def folder(tmp_path):
-    """Its name is outside Windows' code page, and needs quoting in a URI."""
-    return tmp_path / "Zoë 李 #1"
-
-
-@pytest.fixture
-def direct3d(windows_python, folder):
+def machine_with(windows_python, device, tmp_path):
     python, variables = windows_python
-    # Wine presents lavapipe to Direct3D 12 as a graphics card.
-    choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": "hardware"}
-    return Machine(folder, variables | choice, python, windows_path)
+    choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": device}
+    # The folder's name is outside Windows' code page, and needs quoting in a URI.
+    return Machine(tmp_path / "Zoë 李 #1", variables | choice, python, windows_path)
 
 
 @pytest.fixture
-def vulkan(windows_python, folder, tmp_path):
-    python, variables = windows_python
-    (tmp_path / "sitecustomize.py").write_text(NOT_MESA)
-    choice = {
-        "PYTHONPATH": f"{windows_path(tmp_path)};{windows_path(ROOT)}",
-        "SHADERCACHE_BACKEND": "wgpu",
-        "SHADERCACHE_DEVICE": "llvmpipe",
-    }
-    return Machine(folder, variables | choice, python, windows_path)
+def direct3d(windows_python, tmp_path):
+    """Wine presents lavapipe to Direct3D 12 as a graphics card."""
+    return machine_with(windows_python, "hardware", tmp_path)
+
+
+@pytest.fixture
+def vulkan(windows_python, tmp_path):
+    """Like a Windows driver, the lavapipe beneath Wine keeps its machine code out of sight."""
+    return machine_with(windows_python, "llvmpipe", tmp_path)
 
 
 def test_a_real_model_is_right_on_direct3d(direct3d):
