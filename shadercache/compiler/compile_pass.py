@@ -57,7 +57,7 @@ class CompilePass:
         self._claimed_elsewhere: list[Lookup] = []
         self._compiled: list[ProgramEntry] = []
         backends = backends_for(request.backend, request.device)
-        stored = [entry for backend in backends for entry in store.startups(backend)]
+        stored = startup.stored(store, backends)
         offered = startup.choose(stored, backends, manifests, self._remote)
         self._shared = {key for entry in (*stored, *offered) for key in entry.programs}
         self._scheduler = Scheduler(request, offered, here=here)
@@ -125,11 +125,13 @@ class CompilePass:
         try:
             with progress_bar(len(misses), wanted=self._request.progress) as advance:
                 for done, builds in enumerate(self._results(), 1):
+                    shader = builds[0].shader
                     if builds[0].hit is None and not builds[0].reused:
-                        unjudged.append(builds)
+                        unjudged.append(builds)  # Only a round trip can tell, once all is quiet.
                     else:
-                        records[builds[0].shader] = self._record(builds)
-                    if builds[0].shader in misses:
+                        records[shader] = self._record(builds)
+                    self._claims.release(self._lookups[shader].program.key)
+                    if shader in misses:
                         advance()
                     if on_progress:
                         on_progress(done, len(self._lookups))
@@ -218,7 +220,6 @@ class CompilePass:
             self._store.put_program(entry)
             self._lookups[lookup.shader] = replace(lookup, entry=entry)
             self._compiled.append(entry)
-        self._claims.release(lookup.program.key)
         return record
 
     def _store_the_rest(self, records: Collection[LoadRecord]) -> None:

@@ -23,8 +23,13 @@ if TYPE_CHECKING:
 _LARGEST_SET_BYTES = 16 << 20
 
 
+def stored(store: Store, backends: Sequence[str]) -> list[StartupEntry]:
+    entries = (entry for backend in backends for entry in store.startups(backend))
+    return [e for e in entries if sum(map(len, e.files.values())) <= _LARGEST_SET_BYTES]
+
+
 def choose(
-    stored: Sequence[StartupEntry],
+    candidates: Sequence[StartupEntry],
     backends: Sequence[str],
     manifests: Callable[[], Sequence[Manifest]],
     remote: "RemoteSession | None",
@@ -38,7 +43,7 @@ def choose(
     def holds_model(entry: StartupEntry) -> bool:
         return any(keys.issubset(entry.programs) for keys in needs())
 
-    entries = [e for e in stored if sum(map(len, e.files.values())) <= _LARGEST_SET_BYTES]
+    entries = list(candidates)
     # Once the device is open and tells its identity, it is too late to fetch them.
     if remote and may_share_files() and not any(map(holds_model, entries)):
         entries += remote.fetch_shared_files(backends)
