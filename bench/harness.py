@@ -25,7 +25,10 @@ module, name, arguments = json.loads(sys.argv[1])
 print(json.dumps(getattr(importlib.import_module(module), name)(*arguments)))
 """
 # Each of these would make a cold start warm, a warm one cold, or move a runtime to another device.
-_UNSET = ("SHADERCACHE_", "MESA_SHADER_CACHE_", "MESA_GLSL_CACHE_", "MESA_DISK_CACHE_")
+_UNSET = (
+    *("SHADERCACHE_", "MESA_SHADER_CACHE_", "MESA_GLSL_CACHE_", "MESA_DISK_CACHE_"),
+    *("__GL_SHADER_DISK_CACHE", "ORT_WEBGPU_"),
+)
 
 
 class Harness:
@@ -36,6 +39,8 @@ class Harness:
 
     def __init__(self, scratch: Path, variables: Mapping[str, str], checkout: Path = ROOT) -> None:
         self._scratch, self._given, self._checkout = scratch, variables, checkout
+        self.warmed_up: set[str] = set()
+        """The runtimes whose libraries have been read from the disk."""
         cleared = dict.fromkeys(name for name in os.environ if name.startswith(_UNSET))
         inherited = variables.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
         imports = os.pathsep.join(filter(None, [str(checkout), str(ROOT), inherited]))
@@ -90,7 +95,9 @@ def call_in_new_process(
     call = json.dumps([probe.__module__, probe.__name__, arguments], default=os.fspath)
     with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryDirectory() as caches:
         variables = {"TMPDIR": temporary, "XDG_CACHE_HOME": caches, **variables}
-        return json.loads(_python(["-c", _CALLER, call], variables, cwd, _TIMEOUT_SECONDS))
+        return json.loads(
+            _python(["-c", _CALLER, call], variables, cwd, _TIMEOUT_SECONDS).splitlines()[-1]
+        )
 
 
 def _python(

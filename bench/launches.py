@@ -12,18 +12,16 @@ from pathlib import Path
 from bench.baseline import copy_baseline
 from bench.drivers import amd_variables
 from bench.harness import Harness
-from bench.models import MODELS, RealModel, llama, model_at
-from bench.models.architectures import DECODER, FULL_SIZE, NARROW_VIT
+from bench.models import RealModel, llama, model_at
+from bench.models.architectures import DECODER, NAMED
 from bench.models.reference import Reference
 from bench.probes.host import time_host
 from bench.probes.runtimes import BACKENDS
 
-_NAMED = MODELS | {model.name: model for model in (*FULL_SIZE[::-1], NARROW_VIT, DECODER)}
-
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.launches", description=__doc__)
-    names = ", ".join(_NAMED)
+    names = ", ".join(NAMED)
     parser.add_argument("models", nargs="+", metavar="MODEL", help=f"a file, or one of {names}")
     parser.add_argument("--backend", choices=BACKENDS, default="wgpu")
     parser.add_argument("--checkout", metavar="PATH_OR_COMMIT", help="measure that shadercache")
@@ -31,7 +29,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         harness = Harness(Path(scratch), amd_variables())
         try:
-            models = [_NAMED.get(name) or _model_at(Path(name)) for name in options.models]
+            models = [NAMED.get(name) or _model_at(Path(name)) for name in options.models]
             if options.checkout:
                 harness = harness.on_checkout(copy_baseline(options.checkout, harness.folder()))
         except ValueError as error:

@@ -10,21 +10,25 @@ from bench.report.chart import draw
 from bench.results import Results
 
 _PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+_FOR_THE_TERMINAL = ("programs", "tiles")
 
 
 def publish(results: Results, page: Path) -> None:
-    """Only what lies between the markers changes. The chart is the SVG file beside the page."""
+    """Replace the tables of the parts that were run, and the chart beside the page."""
+    if results.setup.kind == "rehearsal":
+        raise ValueError("a rehearsal's times say nothing about a GPU, and are not published")
     text = page.read_text(encoding="utf-8")
     for name, table in tables(results).items():
+        if name in _FOR_THE_TERMINAL:
+            continue
         opening = f"<!-- table: {name} -->\n"
         place = re.search(rf"{opening}((?:(?!<!--).)*)<!-- end -->", text, re.DOTALL)
         if place is None:
             raise ValueError(f"{page} lacks {opening.strip()} or the <!-- end --> after it")
         content = f"\n{table.markdown()}\n\n" if table.measured_rows() else ""
         text = text[: place.start(1)] + content + text[place.end(1) :]
-    if not results.subjects("speed"):
-        raise ValueError("the chart needs the part 'speed': name a file that has it as well")
-    draw(results, page.with_suffix(".svg"))
+    if results.setup.kind == "software" and results.subjects("speed"):
+        draw(results, page.with_suffix(".svg"))
     page.write_text(text, encoding="utf-8")
 
 
@@ -45,7 +49,7 @@ def main() -> int:
         publish(Results.read(options.results), options.page)
     except (OSError, ValueError) as error:
         parser.error(str(error))
-    print(f"Wrote {options.page} and {options.page.with_suffix('.svg')}")
+    print(f"Wrote {options.page}")
     return 0
 
 

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 Figures = dict[str, float]
 """By name. Times are in milliseconds and sizes in MiB."""
 
-_FORMAT = 2
+Kind = Literal["software", "hardware", "rehearsal"]
+"""What a run is on. A rehearsal has the parts of a run on hardware, on any driver."""
+
+_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Setup:
     devices: dict[str, str]
     default_backend: str
     versions: dict[str, str]
+    kind: Kind = "software"
+    commit: str = "unknown"
+    baseline: str = ""
 
 
 class Results:
@@ -46,7 +52,9 @@ class Results:
         documents = list(map(_document, paths))
         for path, document in zip(paths, documents, strict=True):
             if document["setup"] != documents[0]["setup"]:
-                raise ValueError(f"{path} and {paths[0]} differ in machine, driver or versions")
+                raise ValueError(
+                    f"{path} and {paths[0]} differ in machine, driver, versions or commit"
+                )
         series = [Series(**each) for document in documents for each in document["series"]]
         return cls(Setup(**documents[0]["setup"]), series)
 
@@ -67,9 +75,6 @@ class Results:
 
     def failures(self) -> list[Series]:
         return [each for each in self._series.values() if each.failure]
-
-    def parts(self) -> list[str]:
-        return list(dict.fromkeys(part for part, _, _ in self._series))
 
     def subjects(self, part: str) -> list[str]:
         return list(dict.fromkeys(subject for its, subject, _ in self._series if its == part))

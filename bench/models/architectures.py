@@ -18,8 +18,7 @@ from bench.models.reference import Tensors
 def _built(
     name: str, build: Callable[[], onnx.ModelProto], make: Callable[[Shape], Tensors], shape: Shape
 ) -> RealModel:
-    file = f"{name}-{'x'.join(map(str, shape))}"
-    return RealModel(name, cache(lambda: from_graph(file, build())), make, ((shape,),), (shape,))
+    return RealModel(name, cache(lambda: from_graph(name, build())), make, ((shape,),), (shape,))
 
 
 def _photographs(shape: Shape) -> Tensors:
@@ -51,10 +50,12 @@ DECODER = _built("llama-step", llama.decoder, llama.step_inputs, (1, 1))
 
 FULL_SIZE = (
     MODELS["selfie"],
-    *(_built("resnet50", partial(resnet50, n), _photographs, (n, 3, 224, 224)) for n in (1, 32)),
+    _built("resnet50", partial(resnet50, 1), _photographs, (1, 3, 224, 224)),
+    _built("resnet50-batch", partial(resnet50, 32), _photographs, (32, 3, 224, 224)),
     _built("deeplabv3", deeplabv3, _photographs, (1, 3, 520, 520)),
     MINILM,
-    *(_built("vit-b16", partial(vit, n), _photographs, (n, 3, 224, 224)) for n in (1, 16)),
+    _built("vit-b16", partial(vit, 1), _photographs, (1, 3, 224, 224)),
+    _built("vit-b16-batch", partial(vit, 16), _photographs, (16, 3, 224, 224)),
     _built("whisper-tiny-encoder", whisper_encoder, _spectrogram, (1, 80, 3000)),
     DETECTOR,
 )
@@ -70,3 +71,6 @@ MINIATURE = (
     _built("detector-mini", partial(text_detector, 8, _THIN), _page, (1, 3, 64, 96)),
 )
 """The same architectures, small enough for a software driver."""
+
+NAMED = MODELS | {model.name: model for model in (*FULL_SIZE, *MINIATURE, NARROW_VIT, DECODER)}
+"""These and the real models."""

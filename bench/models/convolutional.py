@@ -10,6 +10,8 @@ from bench.models.building import RandomNetwork, floats
 
 _RESNET_50 = (3, 4, 6, 3)
 _CLASSES = 21
+# With less, the input fades away before it reaches the output. With more, a sigmoid saturates.
+_GAIN = 1.5
 
 
 class _Features(NamedTuple):
@@ -70,7 +72,7 @@ class _Convolutions(RandomNetwork):
         bias: bool = True,
     ) -> _Features:
         depth, padding = x.channels // group, dilation * (size - 1)
-        kernel = self.weight(channels, depth, size, size, deviation=(depth * size**2) ** -0.5)
+        kernel = self.weight(channels, depth, size, size, deviation=math.sqrt(_GAIN / depth) / size)
         pads = [padding // 2] * 2 + [padding - padding // 2] * 2
         window: dict[str, Any] = {
             "strides": [stride] * 2,
@@ -131,7 +133,7 @@ class _PaddleNetwork(_Convolutions):
     def stem(self, width: int) -> _Features:
         x = self.relu(self.conv(_Features("pixels", 3), width // 2, 3, stride=2))
         detail = self.relu(self.conv(self.relu(self.conv(x, width // 4, 2)), width // 2, 2))
-        pooled = self.apply("MaxPool", x, kernel_shape=[2, 2], auto_pad="SAME_UPPER")
+        pooled = self.apply("MaxPool", x, kernel_shape=[2, 2], pads=[0, 0, 1, 1])
         x = self.relu(self.conv(self.concat([pooled, detail]), width // 2, 3, stride=2))
         return self.relu(self.conv(x, width))
 

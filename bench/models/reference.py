@@ -16,14 +16,14 @@ _FLOOR = 1e-5
 
 
 class Reference:
-    def __init__(self, model: Path, *, tanh_gelu: bool = False) -> None:
+    def __init__(self, model: Path, *, tanh_gelu: bool = False, threads: int = 1) -> None:
+        """With more `threads`, or 0 for all, idle ones spin on cores that a driver may need."""
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("optimization.enable_gelu_approximation", f"{tanh_gelu:d}")
         # Otherwise its sums of signed 8-bit weights saturate on x86 processors that lack VNNI.
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.log_severity_level = 3
-        # With more, its idle threads spin on the cores that a software driver needs.
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
         with _refusals_reported():
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.inputs = self._session.get_inputs()

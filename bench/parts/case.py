@@ -12,7 +12,7 @@ import numpy as np
 from bench.harness import Harness
 from bench.models import RealModel, Reference, Shape, Tensors, mismatches
 from bench.peers import converted_for_ncnn
-from bench.probes.runtimes import NCNN, SERIAL
+from bench.probes.runtimes import BACKENDS, NCNN, PYTORCH
 from bench.probes.timing import time_runs
 from bench.results import Figures
 from bench.schedule import TrialError
@@ -22,28 +22,37 @@ _Example = tuple[Path, Tensors]
 
 
 class BenchmarkCase:
-    """Times a model at the first of `shapes` and, if there is a second, at that new one."""
+    """Times a model at the first of `shapes` and, if there is a second, at that new one.
+
+    With `programs`, it also notes the driver's time for shadercache's programs in each start.
+    """
 
     def __init__(
-        self, harness: Harness, model: RealModel, shapes: Sequence[Shape], default_backend: str
+        self,
+        harness: Harness,
+        model: RealModel,
+        shapes: Sequence[Shape],
+        default_backend: str,
+        *,
+        programs: bool = False,
     ) -> None:
         self._harness, self._model, self._shapes = harness, model, shapes
-        self._default_backend = default_backend
-        self._warmed_up: set[str] = set()
+        self._default_backend, self._programs = default_backend, programs
 
     def trials(self, runtimes: Sequence[str]) -> dict[str, Callable[[], Figures]]:
         return {runtime: partial(self._time, runtime) for runtime in runtimes}
 
     def _time(self, runtime: str) -> Figures:
         """A cold start, then a warm one on what that cached. Neither has seen the new shape."""
-        if runtime not in {*self._warmed_up, SERIAL}:
-            # Besides checking the runtime, this reads its libraries and the model from the disk.
-            self._time_runs(runtime, self._harness.kept_caches(runtime), shapes=1, steady=False)
-            self._warmed_up.add(runtime)
+        kept = self._harness.kept_caches(runtime)
+        if runtime == PYTORCH:  # Its start would be that of the benchmark's own translation.
+            (only,) = self._time_runs(runtime, kept, shapes=1, steady=True)
+            return {"steady": statistics.median(only["later"])}
+        if runtime not in self._harness.warmed_up:
+            self._time_runs(runtime, kept, shapes=1, steady=False)
+            self._harness.warmed_up.add(runtime)
         with self._harness.empty_caches() as caches:
             (cold,) = self._time_runs(runtime, caches, shapes=1, steady=False)
-            if runtime == SERIAL:
-                return {"cold": cold["start"]}
             warm, *new = self._time_runs(runtime, caches, shapes=2, steady=True)
         figures = {
             "cold": cold["start"],
@@ -56,6 +65,10 @@ class BenchmarkCase:
         if new:
             figures["first run, new shape"] = new[0]["first"]
             figures["steady, new shape"] = statistics.median(new[0]["later"])
+        if "compiled" in warm:
+            figures["compiled, warm"] = warm["compiled"]
+            figures["all programs, cold"] = cold["all programs"]
+            figures["all programs, warm"] = warm["all programs"]
         return figures
 
     def _time_runs(
@@ -64,19 +77,26 @@ class BenchmarkCase:
         """One process, whose outputs must be right."""
         model, examples = self._for_ncnn if runtime == NCNN else self._as_published
         examples = examples[:shapes]
-        files = [(inputs, self._harness.folder() / "outputs.npz") for inputs, _ in examples]
+        folders = [self._harness.folder() for _ in examples]
+        files = [
+            (inputs, folder / "first.npz", folder / "last.npz")
+            for (inputs, _), folder in zip(examples, folders, strict=True)
+        ]
         # The default backend pays for being chosen, as it does for a user who names none.
         choice = "auto" if runtime == self._default_backend else runtime
-        started = time.monotonic()
-        timings = self._harness.call(caches, time_runs, choice, model, files, steady)
-        for (_, outputs), (_, expected) in zip(files, examples, strict=True):
-            require_right(outputs, expected)
+        programs = self._programs and runtime in BACKENDS
+        started = time.perf_counter()
+        timings = self._harness.call(caches, time_runs, choice, model, files, steady, programs)
+        for (_, *outputs), (_, expected) in zip(files, examples, strict=True):
+            for file in outputs:
+                require_right(file, expected)
+                file.unlink()
         return [{**each, "start": 1000 * (each["ended"] - started)} for each in timings]
 
     @cached_property
     def _as_published(self) -> tuple[Path, list[_Example]]:
         model = self._model.fetch()
-        return model, self._examples(Reference(model), self._shapes)
+        return model, self._examples(Reference(model, threads=0), self._shapes)
 
     @cached_property
     def _for_ncnn(self) -> tuple[Path, list[_Example]]:
@@ -100,3 +120,8 @@ def require_right(outputs_file: Path, expected: Tensors) -> None:
 
 def subject_of(model: RealModel, shape: Shape) -> str:
     return f"{model.name} {'x'.join(map(str, shape))}"
+
+
+def of_baseline(backend: str) -> str:
+    """Return the name under which the baseline's figures are kept."""
+    return f"{backend}, baseline"

@@ -1,13 +1,12 @@
 """Opening a model on each runtime, as its users would. Only its own libraries are imported."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 WEBGPU = "ONNX Runtime WebGPU"
 NCNN = "ncnn"
 CPU = "ONNX Runtime CPU"
-SERIAL = "no workers"
+PYTORCH = "PyTorch CUDA"
 BACKENDS = ("moderngl", "wgpu")
 
 Arrays = dict[str, Any]
@@ -16,16 +15,15 @@ Run = Callable[[Arrays], Arrays]
 
 def open_runtime(runtime: str, model: str) -> Run:
     """`runtime` is one of the names above, a backend, or "auto"."""
-    if peer := {WEBGPU: _webgpu, NCNN: _ncnn, CPU: _cpu}.get(runtime):
+    if peer := {WEBGPU: _webgpu, NCNN: _ncnn, CPU: _cpu, PYTORCH: _pytorch}.get(runtime):
         return peer(model)
     import shadercache
 
-    options: dict[str, Any] = {"workers": 0} if runtime == SERIAL else {"backend": runtime}
-    return shadercache.load(model, **options).run
+    backend: Any = runtime
+    return shadercache.load(model, backend=backend).run
 
 
 def _webgpu(model: str) -> Run:
-    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
     import onnxruntime
     import onnxruntime_ep_webgpu as plugin
 
@@ -45,6 +43,12 @@ def _cpu(model: str) -> Run:
     import onnxruntime
 
     return _session_run(onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]))
+
+
+def _pytorch(model: str) -> Run:
+    from bench.probes.pytorch import open_in_pytorch
+
+    return open_in_pytorch(model, "cuda")
 
 
 def _session_run(session: Any) -> Run:

@@ -1,12 +1,9 @@
 """The figures that have no target."""
 
-from collections.abc import Sequence
-
 from bench.parts.arithmetic import COUNTED, PEAK
 from bench.parts.catalogue import ONE, WHOLE
-from bench.probes.runtimes import BACKENDS, CPU, NCNN, SERIAL, WEBGPU
-from bench.report.table import Cell, Table, number
-from bench.report.targets import quotient
+from bench.probes.runtimes import BACKENDS, CPU, NCNN, WEBGPU
+from bench.report.table import Cell, Table, number, quotient
 from bench.results import Results
 
 _TIMES = {"Cold": "cold", "Warm": "warm", "Steady": "steady"}
@@ -19,7 +16,6 @@ def setup(results: Results) -> Table:
         *([f"Device of {backend}", device] for backend, device in found.devices.items()),
         ["Default backend", found.default_backend],
         ["Versions", ", ".join(map(" ".join, found.versions.items()))],
-        ["Samples in a median", ", ".join(_samples(results))],
     ]
     return Table("The set-up.", ["Part", "Value"], rows, labels=2)
 
@@ -42,17 +38,6 @@ def times(results: Results) -> Table:
         for runtime in (*BACKENDS, WEBGPU, NCNN, CPU)
     ]
     return Table("Times in milliseconds.", ["Model", "Runtime", *columns], rows, labels=2)
-
-
-def ideas(results: Results) -> Table:
-    backend = results.setup.default_backend
-    rows: list[list[Cell]] = []
-    for subject in results.subjects("speed"):
-        serial = results.medians("speed", subject, SERIAL).get("cold")
-        cold, warm = map(results.medians("speed", subject, backend).get, ("cold", "warm"))
-        rows.append([subject, serial, _factor(serial, cold), _factor(cold, warm)])
-    header = ["Model", "Cold with no workers, ms", "No workers / workers", "Empty / filled cache"]
-    return Table(f"Process start to first result, with {backend}.", header, rows)
 
 
 def growth(results: Results) -> Table:
@@ -86,15 +71,6 @@ def programs(results: Results) -> Table:
     names.sort(key=lambda name: -sum(column.get(name, 0) for column in columns))
     rows = [[f"`{name}`", *(column.get(name) for column in columns)] for name in names]
     return Table("Milliseconds to compile, with one worker.", ["Program", *BACKENDS], rows)
-
-
-def _samples(results: Results) -> Sequence[str]:
-    counts = {part: sorted(results.sample_counts(part)) for part in results.parts()}
-    return [f"{part} {' or '.join(map(str, n))}" for part, n in counts.items() if n]
-
-
-def _factor(figure: float | None, by: float | None) -> str | None:
-    return f"{factor:.2f}" if (factor := quotient(figure, by)) else None
 
 
 def _change(before: float, after: float) -> str:

@@ -55,6 +55,14 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 or value == int(value) else f"{value:.1f}"
 
 
+def quotient(figure: float | None, by: float | None) -> float | None:
+    return None if figure is None or not by else figure / by
+
+
+def at_most(value: float | None, most: float, style: str = ".2f") -> Verdict | None:
+    return None if value is None else Verdict(format(value, style), value <= most)
+
+
 def _missed(cell: Cell) -> bool:
     return isinstance(cell, Verdict) and not cell.met
 

@@ -7,7 +7,7 @@ from bench.parts.background import CPU_ALONE, FALLBACK
 from bench.parts.catalogue import ONE, TWO, WHOLE
 from bench.parts.commands import BASELINE
 from bench.probes.runtimes import BACKENDS, NCNN, WEBGPU
-from bench.report.table import Cell, Table, Verdict
+from bench.report.table import Cell, Table, Verdict, at_most, quotient
 from bench.results import Figures, Results
 
 _MOST_PROGRAMS = {"selfie": 10, "selfie-landscape": 10, "resnet18": 8, "minilm": 12}
@@ -17,6 +17,7 @@ _MOST_MEMORY_GROWTH = 1.1
 _LONGEST_PAUSE_MS = 50
 _MOST_FALLBACK_START = 1.5
 _COMMANDS = {"--help": 1.5, "ls": 3.0, "stats": 3.0}
+_HEADER = ("Figure", "Target", "Measured", "Result")
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,8 @@ def compile_targets(results: Results) -> Table:
                         counts["shapes"],
                         Verdict(f"{programs:g} of {most}", programs <= most) if most else programs,
                         counts["pairs"],
-                        _at_most(counts["during_load"], 0, "g"),
-                        _at_most(counts["during_runs"], 0, "g"),
+                        at_most(counts["during_load"], 0, "g"),
+                        at_most(counts["during_runs"], 0, "g"),
                         counts["control"],
                     ]
                 )
@@ -111,7 +112,7 @@ def background_targets(results: Results) -> Table:
 
     rows: list[list[Cell]] = [
         [title, backend, f"{_LONGEST_PAUSE_MS}"]
-        + [_at_most(time, _LONGEST_PAUSE_MS, ".0f") for time in figures(backend, name)]
+        + [at_most(time, _LONGEST_PAUSE_MS, ".0f") for time in figures(backend, name)]
         for name, title in (("return", "`load` returns, ms"), ("stall", "Longest stall, ms"))
         for backend in BACKENDS
     ]
@@ -123,14 +124,16 @@ def background_targets(results: Results) -> Table:
     return Table("A cold load beside a 60 Hz loop.", header, rows if subjects else [], labels=3)
 
 
-def other_targets(results: Results) -> Table:
-    rows = [*_catalogue_rows(results), *_memory_rows(results), *_command_rows(results)]
-    header = ["Figure", "Target", "Measured", "Result"]
-    return Table("The catalogue, memory and the commands.", header, rows, labels=3)
+def catalogue_targets(results: Results) -> Table:
+    return Table("The catalogue.", _HEADER, [*_catalogue_rows(results)], labels=3)
 
 
-def quotient(figure: float | None, by: float | None) -> float | None:
-    return None if figure is None or not by else figure / by
+def memory_targets(results: Results) -> Table:
+    return Table("Memory.", _HEADER, [*_memory_rows(results)], labels=3)
+
+
+def command_targets(results: Results) -> Table:
+    return Table("The commands.", _HEADER, [*_command_rows(results)], labels=3)
 
 
 def _catalogue_rows(results: Results) -> Iterator[list[Cell]]:
@@ -144,7 +147,7 @@ def _catalogue_rows(results: Results) -> Iterator[list[Cell]]:
                 f"{one[WHOLE] / 1000:.1f} / {two[WHOLE] / 1000:.1f} s",
                 Verdict(f"{speed_up:.2f}", speed_up >= _LEAST_SPEED_UP),
             ]
-            programs = _at_most(len(one.keys() - {WHOLE}), _MOST_IN_CATALOGUE, "g")
+            programs = at_most(len(one.keys() - {WHOLE}), _MOST_IN_CATALOGUE, "g")
             target = f"at most {_MOST_IN_CATALOGUE}"
             yield [f"Programs in the catalogue, {backend}", target, "", programs]
 
@@ -168,11 +171,11 @@ def _command_rows(results: Results) -> Iterator[list[Cell]]:
 
 def _pair_row(title: str, figure: float, by: float, unit: str, most: float) -> list[Cell]:
     measured = f"{figure:,.0f} / {by:,.0f} {unit}"
-    return [title, f"at most {most}", measured, _at_most(figure / by, most)]
+    return [title, f"at most {most}", measured, at_most(figure / by, most)]
 
 
 def _row(title: str, backend: str, most: float, ratios: list[float | None]) -> list[Cell]:
-    return [title, backend, f"{most:.1f}", *(_at_most(ratio, most) for ratio in ratios)]
+    return [title, backend, f"{most:.1f}", *(at_most(ratio, most) for ratio in ratios)]
 
 
 def _share(times: Figures, allowance: _Allowance) -> float | None:
@@ -180,7 +183,3 @@ def _share(times: Figures, allowance: _Allowance) -> float | None:
         return None
     allowed = allowance.runs * times[allowance.steady] + allowance.milliseconds
     return times[allowance.figure] / allowed
-
-
-def _at_most(value: float | None, most: float, style: str = ".2f") -> Verdict | None:
-    return None if value is None else Verdict(format(value, style), value <= most)
