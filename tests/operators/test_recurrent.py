@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import shadercache as sc
-from tests.operators.building import Input, call, op, typed_model
-from tests.operators.comparing import assert_matches
+from tests.operators.building import Input, build, call, op, typed_model
+from tests.operators.comparing import assert_matches, onnx_reference
 from tests.operators.drawing import drawn
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -50,3 +50,54 @@ def test_weights_of_the_wrong_shape_are_refused(backend, weights):
         pytest.raises(sc.ShaderCacheError, match="its weights have the shapes"),
     ):
         loaded.run(x)
+
+
+@pytest.mark.parametrize("kernels", ["software", "hardware"])
+@pytest.mark.parametrize(
+    ("name", "steps", "batch", "size"),
+    [("LSTM", 1500, 1, 128), ("LSTM", 9, 2, 255), ("GRU", 700, 3, 70), ("RNN", 40, 5, 17)],
+)
+def test_a_small_layer_takes_few_launches(backend, kernels, monkeypatch, name, steps, batch, size):
+    monkeypatch.setenv("SHADERCACHE_KERNELS", kernels)
+    rng, rows = np.random.default_rng(0), GATES[name] * size
+
+    def normal(*shape, scale=1.0):
+        return (scale * rng.standard_normal(shape)).astype("f")
+
+    results = call(
+        name,
+        Input(normal(steps, batch, 6)),
+        normal(2, rows, 6, scale=0.4),
+        normal(2, rows, size, scale=0.5 / size**0.5),
+        normal(2, 2 * rows, scale=0.2),
+        Input(np.int32([steps, 3, steps - 1, 1, 2][:batch])),
+        Input(normal(2, batch, size)),
+        direction="bidirectional",
+        hidden_size=size,
+        linear_before_reset=1 if name == "GRU" else None,
+        outputs=3 if name == "LSTM" else 2,
+    )
+    assert_matches(backend, *results)
+    model, feeds = build(*results)
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        assert len(loaded.profile(feeds).kernels) < 40
+
+
+@drawn
+def test_a_causal_convolution_carries_its_history(backend, draw):
+    batch, channels, taps, dilation = (
+        draw.integer(1, 2),
+        draw.integer(1, 9),
+        *draw.integers(2, 1, 4),
+    )
+    past = draw.tensor([batch, channels, (taps - 1) * dilation])
+    results = op.CausalConvWithState(
+        draw.tensor([batch, channels, draw.integer(0, 6)]),
+        draw.operand([channels, 1, taps]),
+        draw.choice(None, draw.operand([channels])),
+        draw.choice(None, past),
+        activation=draw.choice("none", "silu"),
+        dilation=dilation,
+        outputs=2,
+    )
+    assert_matches(backend, *results, opset=29, reference=onnx_reference)

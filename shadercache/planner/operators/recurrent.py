@@ -1,13 +1,13 @@
-"""Recurrent layers. A plan has launches for every time step.
+"""Recurrent layers. A small, ordinary one runs in one kernel, and any other step by step.
 
 Weights and sums have their gates on a leading axis, so each gate's share is an aligned view.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from shadercache.planner.launches.elementwise import (
     where,
 )
 from shadercache.planner.launches.matrix import Weights, panels
+from shadercache.planner.launches.recurrent import is_small, run_steps
 from shadercache.planner.launches.reduce import reduce
 from shadercache.planner.operators.matmul import matmul, size_in_panels
 from shadercache.planner.operators.movement import concat
@@ -42,6 +43,7 @@ from shadercache.planner.operators.registry import (
 from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import CAST, SELECTION
+from shadercache.programs.kernels.lines import RECURRENT
 from shadercache.programs.kernels.reductions import REDUCE
 from shadercache.programs.kernels.windows import MATRIX
 from shadercache.uniforms.strides import Shape
@@ -102,7 +104,12 @@ def _gated_cell(
 
 
 def _memory_cell(
-    input_forget: bool, quantised: bool, w: _Side, given: Tensor, states: Sequence[Tensor]
+    input_forget: bool,
+    quantised: bool,
+    cell_clip: float,
+    w: _Side,
+    given: Tensor,
+    states: Sequence[Tensor],
 ) -> list[Tensor]:
     (h, cell), (f, g, squash) = states, w.functions
     sums = add(given, w.recall(_in_256_levels(h) if quantised else h))
@@ -117,6 +124,7 @@ def _memory_cell(
     admit = gate(0, cell)
     keep = sub(1, admit) if input_forget else gate(2, cell)
     cell = add(mul(keep, cell), mul(admit, g(w.clip(_row(sums, 3)))))
+    cell = _clipped(cell, cell_clip or None)
     return [mul(gate(1, cell), squash(cell)), cell]
 
 
@@ -128,12 +136,27 @@ def _in_256_levels(h: Tensor) -> Tensor:
     return dequantise(quantise(h, scale, zero, _BYTE), scale, zero)
 
 
+def _is_ordinary(op: str, attributes: Mapping[str, Any], has_peepholes: bool) -> bool:
+    """Whether the recurrent kernel can run the layer, if it turns out to be small."""
+    usual, names = _DEFAULTS[op], list(attributes.get("activations") or _DEFAULTS[op])
+    return (
+        names in (usual, usual * 2)
+        and attributes.get("clip") is None
+        and not (
+            has_peepholes or attributes.get("input_forget") or attributes.get("quantised_state")
+        )
+        and (op != "GRU" or bool(attributes.get("linear_before_reset")))
+    )
+
+
 def _programs(use: Use) -> Iterator[Program]:
     names = use.node.attributes.get("activations") or _DEFAULTS[use.node.op]
     if unknown := set(names) - _FUNCTIONS.keys():
         raise Unsupported(f"the activation {min(unknown)!r}")
     masking = ("Less", "Where") if use.node.input(4) else ()
     yield from (*MATRIX, *programs_for(FLOAT, "Add", *names, *masking))
+    if _is_ordinary(use.node.op, use.node.attributes, bool(use.node.input(7))):
+        yield from RECURRENT
     if use.node.attributes.get("quantised_state"):
         yield from (*REDUCE, *SELECTION, *CAST, *programs_for(FLOAT, "Min", "Max"))
 
@@ -180,13 +203,14 @@ def _layer(
     layout: Literal[0, 1] = 0,
     linear_before_reset: int = 0,
     quantised_state: int = 0,
+    cell_clip: float = 0.0,
     packed_from: Shape | None = None,
     recurrence_packed_from: Shape | None = None,
 ) -> list[Tensor]:
     cells: dict[str, Cell] = {
         "RNN": _plain_cell,
         "GRU": partial(_gated_cell, bool(linear_before_reset)),
-        "LSTM": partial(_memory_cell, bool(input_forget), bool(quantised_state)),
+        "LSTM": partial(_memory_cell, bool(input_forget), bool(quantised_state), cell_clip),
     }
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     names = activations or _DEFAULTS[op] * len(backwards)
@@ -216,8 +240,17 @@ def _layer(
     initial = [state.move_axis(layout, 0) if state else zeros for state in given_states]
     ends = lengths and lengths.reshape((batch, 1))
 
-    x.tape.check_launch_count(steps)  # An empty batch takes the steps, with no launch to count.
-    y, finals = x.new((steps, len(backwards), batch, size)), []
+    form = {
+        "activations": activations,
+        "clip": clip,
+        "input_forget": input_forget,
+        "linear_before_reset": linear_before_reset,
+        "quantised_state": quantised_state,
+    }
+    at_once = (
+        steps > 1 and _is_ordinary(op, form, bool(peepholes)) and is_small(x, batch, gates, size)
+    )
+    y, finals = x.new((steps, len(backwards), batch, size), row_axes=int(at_once)), []
     for side, is_backwards in enumerate(backwards):
         input_bias, bias = _rows(_row(biases, side)) if biases else (None, None)
         w = _Side(
@@ -231,21 +264,52 @@ def _layer(
         given = matmul(x, _row(weights, side), input_bias, packed_from=former)
         given = given.reshape((gates, steps, batch, size)).move_axis(1, 0)
         states = [_row(state, side) for state in initial]
-        for done, time in enumerate(range(steps)[:: -1 if is_backwards else 1], 1):
-            before = len(x.tape.launches)
-            new = cells[op](w, _row(given, time), states)
-            output = new[0]
-            if ends:  # Past the end of its sequence, a state rests and the output is zero.
-                running = apply("Less", time, ends)
-                output = where(running, output, 0)
-                new = [where(running, *pair) for pair in zip(new, states, strict=True)]
-            _row(_row(y, time), side).assign(output)
-            states = new
-            if done > 1:  # The first step also lays out the states.
-                x.tape.check_launch_count((len(x.tape.launches) - before) * (steps - done))
+        results = _row(y.move_axis(1, 0), side)
+        if at_once:
+            last = run_steps(
+                results,
+                given,
+                w.recurrence,
+                bias,
+                ends,
+                states,
+                backwards=is_backwards,
+                cell_clip=cell_clip,
+            )
+            states = _rows(last)
+        else:
+            states = _step_by_step(
+                partial(cells[op], w), results, given, ends, states, is_backwards
+            )
         finals.append([state.reshape((1, batch, size)) for state in states])
     stacked = [concat(*sides, axis=0).move_axis(0, layout) for sides in zip(*finals, strict=True)]
     return [y.move_axis(2, 0) if layout else y, *stacked]
+
+
+def _step_by_step(
+    cell: Callable[[Tensor, Sequence[Tensor]], list[Tensor]],
+    y: Tensor,
+    given: Tensor,
+    ends: Tensor | None,
+    states: list[Tensor],
+    backwards: bool,
+) -> list[Tensor]:
+    """Fill `y` with several launches for each step, and return the last states."""
+    tape, steps = y.tape, y.shape[0]
+    tape.check_launch_count(steps)  # An empty batch takes the steps, with no launch to count.
+    for done, time in enumerate(range(steps)[:: -1 if backwards else 1], 1):
+        before = len(tape.launches)
+        new = cell(_row(given, time), states)
+        output = new[0]
+        if ends:  # Past the end of its sequence, a state rests and the output is zero.
+            running = apply("Less", time, ends)
+            output = where(running, output, 0)
+            new = [where(running, *pair) for pair in zip(new, states, strict=True)]
+        _row(y, time).assign(output)
+        states = new
+        if done > 1:  # The first step also lays out the states.
+            tape.check_launch_count((len(tape.launches) - before) * (steps - done))
+    return states
 
 
 def _row(x: Tensor, index: int) -> Tensor:
