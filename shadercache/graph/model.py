@@ -9,7 +9,7 @@ import numpy as np
 Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
-OPSETS = range(7, 30)
+OPSETS = range(1, 30)
 REFUSAL = "with "
 """Starts the `op` of a node that stands for an unsupported use, such as "with an axis"."""
 UNDECLARED: DType = np.dtype("void")

@@ -46,7 +46,7 @@ def test_an_unknown_attribute_or_type_is_refused_rather_than_ignored(result, cau
     assert cause in refusal(typed_model(result), sc.UnsupportedModelError)
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+@pytest.mark.parametrize("opset", [0, 99])
 def test_an_opset_out_of_range_is_refused(opset):
     assert f"opset {opset}" in refusal(
         typed_model(op.Relu(X), opset=opset), sc.UnsupportedModelError

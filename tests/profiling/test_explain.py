@@ -115,7 +115,7 @@ def test_an_unsupported_tflite_operator_is_listed():
 
 def test_an_unsupported_opset_is_listed_but_a_broken_file_raises():
     model = residual_block()
-    model.opset_import[0].version = 6
-    assert "opset 6" in explain_model(model).unsupported[0]
+    model.opset_import[0].version = 99
+    assert "opset 99" in explain_model(model).unsupported[0]
     with pytest.raises(sc.ModelError, match="truncated"):
         explain_model(model.SerializeToString()[:-9])

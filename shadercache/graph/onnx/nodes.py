@@ -17,6 +17,7 @@ from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.limits import DEEPEST_NESTING, check_node_count, too_deep
 from shadercache.graph.model import OPSETS, Node
+from shadercache.graph.onnx.old_opsets import FIRST_MODERN, upgrade
 from shadercache.graph.onnx.tensors import TensorReader, text
 
 if TYPE_CHECKING:
@@ -130,6 +131,8 @@ class NodeReader:
         )
         if not node.outputs:
             raise ModelError(f"the {node.op} node {node.name!r} has no outputs")
+        if node.opset < FIRST_MODERN and proto.domain in _STANDARD_DOMAINS:
+            node = upgrade(self._built, node)
         if function := self._functions.get(_function_key(proto)):
             self.read_call(node, function)
         elif op == "If":
