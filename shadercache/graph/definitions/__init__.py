@@ -9,6 +9,7 @@ from shadercache.graph.definitions import (  # noqa: F401
     ort_fused,
     ort_quantised,
     quantised,
+    random,
     unique,
 )
 from shadercache.graph.definitions.registry import DEFINITIONS, Value

@@ -50,6 +50,12 @@ def compress(g: Builder, x: str, condition: str, *, axis: int | None = None) -> 
     return g("Gather", g("Reshape", x, flat) if axis is None else x, kept, axis=axis or 0)
 
 
-@definition("RandomNormal")
-def random_normal(g: Builder, *, shape: tuple[int, ...], **attributes: Any) -> str:
-    return g("RandomNormalLike", g("ConstantOfShape", np.array(shape, np.int64)), **attributes)
+@definition("OptionalHasElement")
+def has_element(g: Builder, x: str | None = None) -> str:
+    """Optional values are refused, so an operand is a tensor or is left out."""
+    return g.constant(bool(x))
+
+
+@definition("OptionalGetElement")
+def get_element(g: Builder, x: str) -> str:
+    return x

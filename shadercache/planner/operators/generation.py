@@ -45,9 +45,20 @@ def _noise_programs(use: Use) -> list[Program]:
 
 
 @operator("RandomNormalLike", _noise_programs, types=ALL_TYPES, results=_chosen_type)
-def noise(
+def normal_noise(
     x: Tensor, *, dtype: int = 0, mean: float = 0.0, scale: float = 1.0, seed: float | None = None
 ) -> Tensor:
+    return _noise(x, seed, is_uniform=0, mean=mean, scale=scale)
+
+
+@operator("RandomUniformLike", _noise_programs, types=ALL_TYPES, results=_chosen_type)
+def uniform_noise(
+    x: Tensor, *, dtype: int = 0, low: float = 0.0, high: float = 1.0, seed: float | None = None
+) -> Tensor:
+    return _noise(x, seed, is_uniform=1, mean=low, scale=high - low)
+
+
+def _noise(x: Tensor, seed: float | None, **distribution: float) -> Tensor:
     """Without a seed, every run draws new numbers."""
     tape, program, quads = x.tape, NOISE[()], ceil_div(x.size, 4)
     y = empty(tape, FLOAT, x.shape)
@@ -55,6 +66,6 @@ def noise(
         words = tape.new_seed()
     else:
         words = literal(tape, np.array([seed], np.float64).view(np.uint32)).storage
-    scalars = {"quads": quads, "mean": mean, "scale": scale}
+    scalars = {"quads": quads, **distribution}
     tape.launch(program, (y.storage, words), scalars, tape.workgroups(program, quads))
     return y

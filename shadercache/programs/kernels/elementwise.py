@@ -39,5 +39,5 @@ NOISE = Kernel(
     body=["noise"],
     writes={"y": FLOATS},
     reads={"seed": "u32"},
-    scalars={"quads": I32, "mean": F32, "scale": F32},
+    scalars={"quads": I32, "is_uniform": I32, "mean": F32, "scale": F32},
 )
