@@ -13,6 +13,12 @@ class UnsupportedModelError(ShaderCacheError):
     """The model is valid, but needs something that shadercache does not implement."""
 
 
+NEXT_STEP = (
+    '\nTry another variant of the model, or run it on the CPU with fallback="cpu" or backend="cpu".'
+)
+"""It ends the message of a model that a GPU cannot load."""
+
+
 class InputError(ShaderCacheError):
     """The inputs do not suit the model, or are too large for the device."""
 

@@ -10,7 +10,7 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
-from shadercache.errors import DeviceError, ShaderCacheError
+from shadercache.errors import NEXT_STEP, DeviceError, ShaderCacheError
 from shadercache.runtime.load_task import LoadTask
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class Model:
         try:
             engine = wanted.result()
         except ShaderCacheError as error:
-            problem = str(error)
+            problem = str(error).removesuffix(NEXT_STEP)
         else:
             if not engine.is_lost:
                 return engine

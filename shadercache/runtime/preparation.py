@@ -7,8 +7,10 @@ from shadercache.compiler import ProgramInfo
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import maker_digest, model_key
 from shadercache.device import Identity, Shader
+from shadercache.errors import NEXT_STEP, UnsupportedModelError
 from shadercache.graph import ModelSource
 from shadercache.graph.onnx.schema import onnx_release
+from shadercache.graph.reading import locate
 from shadercache.graph.serialising import deserialise, serialise
 from shadercache.planner import PreparedGraph, restore
 from shadercache.runtime.content import Content, read, recognise
@@ -42,6 +44,15 @@ class PreparedModel:
 
 def prepare_model(store: Store, compiler: CompilePass, model: ModelSource) -> PreparedModel:
     """Restore or derive a model's graph, asking as late as possible for the opening device."""
+    try:
+        return _prepare_model(store, compiler, model)
+    except UnsupportedModelError as error:
+        name = repr(locate(model)[1])
+        cause = str(error) if name in str(error) else f"in {name}, {error}"
+        raise type(error)(cause + NEXT_STEP) from error
+
+
+def _prepare_model(store: Store, compiler: CompilePass, model: ModelSource) -> PreparedModel:
     content = recognise(store, model) or read(store, model)
     manifests = _current_manifests(store, content.digest)
     # A model that has been prepared for just one device is nearly always wanted on it again.

@@ -104,7 +104,7 @@ def test_explain_opens_no_device_and_makes_no_cache(spawn, block, monkeypatch):
 def test_explain_lists_what_is_unsupported_and_succeeds(cli):
     onnx.save(parsed("net (float[3, 3] x) => (float y) { y = Det(x) }"), "det.onnx")
     status, stdout, _ = cli("explain", "det.onnx")
-    assert (status, stdout.splitlines()[-1]) == (0, "  Det")
+    assert (status, stdout.splitlines()[1]) == (0, "  Det")
     assert cli("explain", "det.onnx", "--json").json["unsupported"] == ["Det"]
 
 
@@ -136,3 +136,16 @@ def test_the_joined_names_of_a_tflite_converter_are_cut_short(cli, arguments):
     n[y].name = ";".join(["network/layer/Tanh"] * 20)
     Path("net.tflite").write_bytes(n.finish(y))
     assert "network/layer/Tanh;... " in cli(*arguments, "net.tflite").stdout
+
+
+def test_explain_leads_with_why_a_model_is_refused(cli):
+    nodes = " ".join(f"t{n + 1} = Det(t{n}) r{n} = Relu(t{n})" for n in range(200))
+    Path("refused.onnx").write_bytes(
+        parsed(f"net (float[2, 2] t0) => (float t200) {{ {nodes} }}").SerializeToString()
+    )
+    lines = cli("explain", "refused.onnx").stdout.splitlines()
+    assert lines[:2] == [
+        "The model cannot load, because these are not supported:",
+        "  Det (200 nodes)",
+    ]
+    assert ('fallback="cpu"' in lines[2], len(lines) < 20) == (True, True)

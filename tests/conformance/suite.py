@@ -33,6 +33,11 @@ def cases():
         return [_case(test) for test in load_model_tests(kind="node") if _applies(test.model)]
 
 
+def is_random(case):
+    """Its expected numbers are those of NumPy's generator. Other tests check the distributions."""
+    return case.name.startswith("test_bernoulli")
+
+
 def _applies(model):
     graph = model.graph
     return all(node.domain in ("", "ai.onnx") for node in graph.node) and all(
@@ -63,6 +68,8 @@ def refusal(case, **options):
             results = [model.run(inputs) for inputs, _ in case.examples]
     except (sc.UnsupportedModelError, sc.InputError) as error:
         return str(error)
+    if is_random(case):
+        return "its numbers are random"
     for actual, (_, expected) in zip(results, case.examples, strict=True):
         assert list(actual) == list(expected)
         for name, y in expected.items():
