@@ -27,6 +27,10 @@ class Budget:
         self._elements = _BASE_ELEMENTS + _ELEMENTS_PER_VALUE * values
         self._spent = 0
 
+    def allow_for(self, values: int) -> None:
+        """Grow by the share of weights that were found since, as in a file of external data."""
+        self._elements += _ELEMENTS_PER_VALUE * values
+
     def spend(self, elements: int) -> None:
         """Draw on the budget, or raise `LimitError`."""
         self._spent += elements

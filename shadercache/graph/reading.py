@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from shadercache.errors import ModelError
+from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.model import Graph
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def external_files(path: Path) -> set[Path]:
 
 def _whole_file(path: Path) -> memoryview:
     """A copy, because a mapped file could change between being hashed and being used."""
-    with _reading(path):
+    with _reading(path), memory_as_limit():
         size = path.stat().st_size
         if size >= _PROTOBUF_LIMIT and not is_tflite(path):
             raise ModelError(

@@ -1,8 +1,12 @@
 """Small files that describe vast models are refused before they take the memory."""
 
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, parser
 
@@ -91,3 +95,44 @@ def test_a_vast_input_is_not_converted(backend):
     model = parser.parse_model(HEADER + "g (float[N] x) => (float[N] y) { y = Neg (x) }")
     vast = np.broadcast_to(np.float64(1), 10**9)
     assert "limit for one binding" in refusal(model, sc.InputError, backend, vast)
+
+
+def with_overlapping_weights(folder, count):
+    """Each weight is a megabyte of one file, and starts a number later than the one before."""
+    np.arange(2**18 + count, dtype="f4").tofile(folder / "data")
+    names = [f"w{n}" for n in range(count)]
+    model = parser.parse_model(f"{HEADER} g (float[1] x) => (float[N] y) {{ y = Max (x) }}")
+    model.graph.node[0].input.extend(names)
+    for n, name in enumerate(names):
+        weight = model.graph.initializer.add(name=name, dims=[2**18], data_type=TensorProto.FLOAT)
+        weight.data_location = TensorProto.EXTERNAL
+        weight.external_data.add(key="location", value="data")
+        weight.external_data.add(key="offset", value=str(4 * n))
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    return folder / "m.onnx"
+
+
+def test_external_data_may_overlap_within_the_budget(backend, tmp_path):
+    with sc.load(with_overlapping_weights(tmp_path, 3), backend=backend, workers=0) as loaded:
+        np.testing.assert_array_equal(loaded.run([0])["y"], np.arange(2**18) + 2)
+    assert "work budget" in refusal(with_overlapping_weights(tmp_path, 400), sc.ModelError, backend)
+
+
+def test_a_model_that_exceeds_the_memory_of_the_process_is_refused(tmp_path):
+    path = with_overlapping_weights(tmp_path, 1)
+    model = onnx.load(path, load_external_data=False)
+    model.graph.initializer[0].dims[0] = 2**30
+    path.write_bytes(model.SerializeToString())
+    os.truncate(tmp_path / "data", 2**32)  # a hole, which takes no room on the disk
+    script = """
+import resource, sys
+import shadercache as sc
+from shadercache.graph import read_model
+resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+try:
+    read_model(sys.argv[1])
+except sc.ModelError as error:
+    print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-c", script, path], text=True)
+    assert "more memory than this process may have" in said

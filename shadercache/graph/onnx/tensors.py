@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shadercache.errors import ModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.element_types import dtype_of
-from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS
+from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS, LimitError
 from shadercache.graph.model import Array
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class TensorReader:
         self._model = model
         self._on_external = on_external
         self.files: set[str] = set()
+        self._budget = Budget()
+        self._counted: set[tuple[int, int | Path]] = set()
         self._arrays: dict[Hashable, tuple[TensorProto, Array]] = {}
 
     def read(self, tensor: "TensorProto", lifted: memoryview | None = None) -> Array:
@@ -67,7 +70,7 @@ class TensorReader:
             )
         content: bytes | memoryview
         if tensor.data_location == _EXTERNAL:
-            content = self._external(tensor, owner, nbytes)
+            content = self._external(tensor, owner, nbytes, dtype.itemsize)
         elif lifted is not None:
             content = lifted
         elif tensor.HasField("raw_data"):
@@ -81,7 +84,7 @@ class TensorReader:
             )
         return np.frombuffer(content, dtype).reshape(shape)
 
-    def _external(self, tensor: "TensorProto", owner: str, nbytes: int) -> bytes:
+    def _external(self, tensor: "TensorProto", owner: str, nbytes: int, itemsize: int) -> bytes:
         where = {entry.key: text(entry.value) for entry in tensor.external_data}
         location = Path(where.get("location", ""))
         problem = f"{owner} is stored in {str(location)!r}"
@@ -92,13 +95,21 @@ class TensorReader:
             raise ModelError(f"{problem}, outside the model's folder")
         path = self._model.parent / location
         try:
-            if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
                 raise ModelError(f"{problem}, which is not a file")
+            # One byte more than the shape has is enough to show that they disagree.
+            length = max(0, min(int(where.get("length", nbytes)), nbytes + 1, status.st_size))
+            # Ranges may overlap, so each read is paid for, and a file counts once under any name.
+            if (identity := (status.st_dev, status.st_ino or path)) not in self._counted:
+                self._counted.add(identity)
+                self._budget.allow_for(status.st_size // itemsize)
+            self._budget.spend(length // itemsize)
             with path.open("rb") as file:
                 file.seek(int(where.get("offset", 0)))
-                # One byte more than the shape has is enough to show that they disagree.
-                length = min(int(where.get("length", nbytes)), nbytes + 1, path.stat().st_size)
-                content = file.read(max(length, 0))
+                content = file.read(length)
+        except LimitError:
+            raise
         except (OSError, OverflowError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)
