@@ -107,3 +107,15 @@ def test_a_deep_model_is_a_few_steps_from_litert_and_nearer_the_float_model(dtyp
         ideal = exact[key] / scale.scale[0] + scale.zeroPoint[0]
         assert np.abs(ours[key].astype(int) - theirs[key]).max() <= 4
         assert np.linalg.norm(ours[key] - ideal) < np.linalg.norm(theirs[key] - ideal)
+
+
+@pytest.mark.parametrize(("scale", "steps"), [(0.125, 0), (0.003, 1), (7.3, 1)])
+@pytest.mark.parametrize(
+    ("source", "target"), [("int32", "int8"), ("int32", "int16"), ("int16", "int32")]
+)
+def test_quantize_to_or_from_int32(backend, source, target, scale, steps):
+    n = Network()
+    stored = np.r_[-32768:32768:997, -40:40].astype(source)
+    x = n.quantise(n.input(stored), 0.5, 11 if source == "int32" else 0)
+    y = n.quantise(n("QUANTIZE", x, dtype=target), scale, -3 if target == "int8" else 0)
+    assert most_steps_apart(n.finish(y), n.feed, backend) <= steps

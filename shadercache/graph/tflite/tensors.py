@@ -51,6 +51,8 @@ class Tensor:
     quantisation: Quantisation | None
     obstacle: str | None
     """Why it cannot be computed with. This completes "ADD with ..."."""
+    integer_scale: tuple[float, int] | None = None
+    """The scale and zero point of an int32 tensor. Only QUANTIZE takes it for real values."""
 
     @property
     def computed_as(self) -> DType:
@@ -81,7 +83,10 @@ def read_tensor(table: Any, index: int) -> Tensor:
         quantisation = _quantisation(parameters, dtype, name)
         if parameters.DetailsType():
             obstacle = "blockwise or custom quantisation"
-    return Tensor(index, name, dtype, shape, quantisation, obstacle)
+    integer_scale = None
+    if dtype == np.int32 and parameters is not None and parameters.ScaleLength() == 1:
+        integer_scale = parameters.Scale(0), int(vector(parameters, "ZeroPoint")[:1].sum())
+    return Tensor(index, name, dtype, shape, quantisation, obstacle, integer_scale)
 
 
 def _type_name(table: Any) -> str:

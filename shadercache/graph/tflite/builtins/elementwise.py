@@ -8,6 +8,7 @@ from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins.registry import ALL, Unsupported, builtin
 from shadercache.graph.tflite.tensors import FLOAT, QUANTISABLE, Tensor
 
+_INT32_IN_FLOATS = (-(2.0**31), 2.0**31 - 128)
 _UNARY = {
     "ABS": "Abs",
     "CEIL": "Ceil",
@@ -152,9 +153,18 @@ def _check_real(tensor: Tensor) -> None:
 
 @builtin("QUANTIZE", elementwise=True)
 def quantize(g: Builder, x: Value, *, result: Tensor) -> str:
-    _check_real(x.tensor)
+    if x.tensor.integer_scale:
+        scale, zero_point = x.tensor.integer_scale
+        real = g("Mul", g.cast(g("Sub", x, np.array(zero_point, np.int32)), FLOAT), scale)
+    else:
+        _check_real(x.tensor)
+        real = g.name_of(x)
+    if result.integer_scale:
+        scale, zero_point = result.integer_scale
+        steps = g("Add", g("Round", g("Div", real, scale)), float(zero_point))
+        return g.cast(g("Clip", steps, *_INT32_IN_FLOATS), np.int32)
     _check_real(result)
-    return g.from_stored(g.to_stored(g.name_of(x), result), result)
+    return g.from_stored(g.to_stored(real, result), result)
 
 
 @builtin("DEQUANTIZE")
