@@ -3,7 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
+
+from shadercache.system.pipes import drain_if_pipe
+
+
+def copy_if_piped(context: Context, model: Path | None) -> Path | None:
+    """Put a piped model in a temporary file, because commands read a model more than once."""
+    content = drain_if_pipe(model)
+    if model is None or not isinstance(content, bytes):
+        return model
+    from tempfile import TemporaryDirectory
+
+    copy = Path(context.with_resource(TemporaryDirectory(prefix="shadercache-")), model.name)
+    copy.write_bytes(content)
+    return copy
 
 
 def _device(text: str | None) -> str | None:
@@ -26,7 +40,9 @@ def _backend(*choices: str) -> Any:
     )
 
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or TFLite file.")]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", callback=copy_if_piped, help="An ONNX or TFLite file.")
+]
 Backend = Annotated[
     Literal["auto", "wgpu", "moderngl"] | None, _backend("auto", "wgpu", "moderngl")
 ]

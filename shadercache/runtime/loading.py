@@ -20,6 +20,7 @@ from shadercache.runtime.settings import (
     resolve_request,
 )
 from shadercache.system.forking import start_loader
+from shadercache.system.pipes import drain_if_pipe
 
 if TYPE_CHECKING:
     from shadercache.cache import CacheDir
@@ -67,6 +68,8 @@ def load(
     waits_for_device = wait or (wait is None and not fallback)
     # What the arguments mean must not depend on what the caller does next.
     choice, device = chosen_backend(backend, device), chosen_device(device)
+    if fallback or choice == "cpu":  # These read the model more than once.
+        model = drain_if_pipe(model)
     if not waits_for_device:
         model, cache_dir = _snapshot(model), absolute_cache_dir(cache_dir)
 

@@ -200,3 +200,30 @@ def test_as_process_1_a_command_obeys_sigterm(model):
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
             os.kill(int(children.read_text()) if is_real else process.pid, signal.SIGTERM)
         assert process.wait(60) == 128 + signal.SIGTERM
+
+
+@pytest.fixture
+def piped(model):
+    """The path of a pipe that holds the model, as a shell's `<(cat model)` gives it."""
+    reading, writing = os.pipe()
+    os.write(writing, Path(model).read_bytes())
+    os.close(writing)
+    yield f"/dev/fd/{reading}"
+    os.close(reading)
+
+
+@pytest.mark.parametrize("command", ["verify", "run --backend=cpu", "profile --backend=cpu"])
+def test_a_command_takes_a_piped_model(cli, piped, command):
+    np.save("x=rows.npy", ROWS)
+    assert cli(*command.split(), piped, "-i", "x=rows.npy", "--workers=0").status == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"backend": "cpu"}, {"fallback": "cpu", "wait": True}])
+def test_load_takes_a_piped_model(piped, options):
+    with sc.load(piped, workers=0, **options) as loaded:
+        assert loaded.device.backend == options.get("backend", "moderngl")
+        np.testing.assert_array_equal(loaded.run(ROWS)["y0"], 2 * ROWS)
+
+
+def test_verify_takes_a_piped_model(piped):
+    assert sc.verify(piped, ROWS, workers=0).matches

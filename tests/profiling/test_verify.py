@@ -35,6 +35,13 @@ def test_a_nearly_constant_reference_is_warned_of():
     assert "'y' is nearly constant" in result.warnings[0]
 
 
+def test_a_single_number_is_warned_of_only_if_it_is_tiny():
+    model = parsed("net (float[1] x) => (float[1] y) { y = Sigmoid(x) }")
+    tiny, usual = (sc.verify(model, [x], backend="moderngl", workers=0) for x in (-20, 1))
+    assert "'y' is nearly zero" in tiny.warnings[0]
+    assert not usual.warnings
+
+
 def test_random_numbers_are_named_as_the_cause_of_a_mismatch(tmp_path):
     text = """net (float[9] x) => (float[9] y) {
         scaled = Mul(x, w) noise = RandomNormalLike(x) y = Add(scaled, noise)

@@ -14,7 +14,7 @@ from shadercache.cli.formats import (
     format_seconds,
     format_shape,
 )
-from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shapes
+from shadercache.cli.options import Backend, DeviceName, InputFiles, Json, Shapes, copy_if_piped
 from shadercache.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ _LONGEST_BAR = 30
 def demo(
     model: Annotated[
         Path | None,
-        typer.Argument(metavar="MODEL", help="An ONNX or TFLite file. Default: a built-in one."),
+        typer.Argument(
+            metavar="MODEL",
+            callback=copy_if_piped,
+            help="An ONNX or TFLite file. Default: a built-in one.",
+        ),
     ] = None,
     input_files: InputFiles = None,
     shapes: Shapes = None,

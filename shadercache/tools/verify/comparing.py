@@ -51,8 +51,9 @@ def is_nearly_constant(reference: Array) -> bool:
     values = reference[np.isfinite(reference)].astype(np.float64)
     if not values.size:
         return reference.size > 0
-    spread = float(np.ptp(values))
-    return reference.size > 1 and spread <= _NEARLY_CONSTANT * max(1, _scale(values))
+    if reference.size == 1:  # It has no spread, but a device that gives zero could match it.
+        return reference.dtype.kind == "f" and _scale(values) <= _NEARLY_CONSTANT
+    return float(np.ptp(values)) <= _NEARLY_CONSTANT * max(1, _scale(values))
 
 
 def is_dwarfed(reference: Array, allowed: float) -> bool:

@@ -17,6 +17,7 @@ from shadercache.planner.elements import HALF
 from shadercache.planner.preparing import prepare
 from shadercache.runtime.inputs import Inputs, checked_inputs
 from shadercache.runtime.loading import load
+from shadercache.system.pipes import drain_if_pipe
 from shadercache.tools.sample_inputs import seeded_inputs
 from shadercache.tools.verify.comparing import (
     Comparison,
@@ -87,6 +88,7 @@ def verify(
     """
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be a finite number, 0 or more, not {tolerance!r}")
+    model = drain_if_pipe(model)
     graph = read_model(model)
     source = seeded_inputs if inputs is None else inputs
     given = source(graph.inputs) if callable(source) else source
@@ -161,8 +163,9 @@ def _warnings(
     for output in outputs:
         name, y = output.name, reference[output.name]
         if is_nearly_constant(y):
+            what = "zero" if y.size == 1 and math.isfinite(y.item()) else "constant"
             yield (
-                f"the reference for {name!r} is nearly constant, so a match says little; "
+                f"the reference for {name!r} is nearly {what}, so a match says little; "
                 "give real inputs"
             )
         elif is_dwarfed(y, output.allowed):
