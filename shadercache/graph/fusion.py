@@ -66,7 +66,9 @@ class _Fuser:
         self._budget = budget
         self._transposed: dict[str, str] = {}
         self._sensitive = sensitive_values(graph, is_float)
-        self._visible = sensitive_values(graph, is_float, (y.name for y in graph.outputs))
+        # A product of whole numbers is exact in any order, so only a Softmax hides a quotient.
+        outputs = (y.name for y in graph.outputs)
+        self._visible = sensitive_values(graph, is_float, outputs, inexact=("Softmax",))
 
     def as_matmul(self, node: Node) -> Node | None:
         """Return a MatMul for a Gemm that is an ordinary dense layer."""

@@ -4,7 +4,7 @@ Rearranging float arithmetic moves a result by a bit or two. That is harmless un
 `Floor` turns 5.9999995 into 5.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from shadercache.graph.model import Graph
 
@@ -22,7 +22,10 @@ _INEXACT = frozenset(("Conv", "ConvTranspose", "Gemm", "MatMul", "Softmax"))
 
 
 def sensitive_values(
-    graph: Graph, is_float: Callable[[str], bool], also: Iterable[str] = ()
+    graph: Graph,
+    is_float: Callable[[str], bool],
+    also: Iterable[str] = (),
+    inexact: Container[str] = _INEXACT,
 ) -> set[str]:
     """Return the values that lead to a discontinuous operator, or to one of `also`."""
     sensitive = set(also)
@@ -30,6 +33,6 @@ def sensitive_values(
         result = node.outputs[0]
         jumps = node.op in _DISCONTINUOUS or (node.op == "Cast" and not is_float(result))
         jumps &= node.within not in _QUANTISERS
-        if jumps or (node.op not in _INEXACT and not sensitive.isdisjoint(node.outputs)):
+        if jumps or (node.op not in inexact and not sensitive.isdisjoint(node.outputs)):
             sensitive.update(filter(is_float, node.inputs) if jumps or is_float(result) else ())
     return sensitive

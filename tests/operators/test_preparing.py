@@ -77,6 +77,12 @@ def test_whole_numbers_stay_whole(backend, name):
     assert_matches(backend, quotient, op.Floor(tenths), op.Cast(tenths, to=6), rounded)
 
 
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_an_exact_quotient_stays_exact_through_another_product(backend, name):
+    quotient = op.Div(product(name, 41 * np.arange(64)[:, None], [[1]]), 41.0)
+    assert_matches(backend, op.Floor(op.MatMul(quotient, f32([[1]]))))
+
+
 def test_a_batch_norm_with_a_distant_mean_cancels_exactly(backend):
     y = product("Conv", 1e6 + np.arange(4)[:, None], [[1]])
     assert_matches(
