@@ -54,7 +54,9 @@ def profile(
 
     wanted = InputOptions.parse(input_files or [], shapes or [], model)
     protect_inputs("--trace", trace, [model], wanted.files)
-    loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    loaded = sc.load(
+        model, backend=backend, device=device, cache_dir=cache_dir, workers=workers, fallback="none"
+    )
     with loaded, wanted.making_up(guess=True) as arrays_for:
         measured = loaded.profile(arrays_for(loaded.inputs))
     if trace:

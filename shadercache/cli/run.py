@@ -43,14 +43,16 @@ def run(
     from shadercache.cli.files import protect_inputs, save_arrays
     from shadercache.cli.inputs import InputOptions
     from shadercache.cli.summaries import summarise
-    from shadercache.runtime.settings import chosen_backend
+    from shadercache.runtime.settings import chosen_backend, chosen_fallback
 
     wanted = InputOptions.parse(input_files or [], shapes or [], model)
     protect_inputs("--output", output, [model], wanted.files)
-    if chosen_backend(backend, device) != "cpu":
+    if chosen_backend(backend, device) != "cpu" and not chosen_fallback(None):
         _vet_before_compiling(model, wanted, cache_dir)
     started = time.perf_counter()
-    loaded = sc.load(model, backend=backend, device=device, cache_dir=cache_dir, workers=workers)
+    loaded = sc.load(
+        model, backend=backend, device=device, cache_dir=cache_dir, workers=workers, wait=True
+    )
     load_seconds = time.perf_counter() - started
     with loaded, wanted.making_up(guess=False) as arrays_for:
         inputs = arrays_for(loaded.inputs)
@@ -63,7 +65,7 @@ def run(
     if json:
         print_json(
             {
-                "device": asdict(loaded.device),
+                "device": asdict(outputs.device),
                 "stats": asdict(loaded.stats),
                 "load_seconds": load_seconds,
                 "run_seconds": run_seconds,
@@ -78,7 +80,7 @@ def run(
         "",
         f"Loaded in {format_seconds(load_seconds)} ({loaded.stats.compiled} compiled, "
         f"{loaded.stats.from_disk} from the cache), ran in {format_seconds(run_seconds)}",
-        format_device(loaded.device),
+        format_device(outputs.device),
     )
 
 

@@ -17,6 +17,7 @@ from shadercache.runtime.settings import (
     absolute_cache_dir,
     chosen_backend,
     chosen_device,
+    chosen_fallback,
     resolve_request,
 )
 from shadercache.system.forking import start_loader
@@ -38,7 +39,7 @@ def load(
     progress: bool | Callable[[Progress], None] = True,
     on_miss: Literal["compile", "error"] = "compile",
     wait: bool | None = None,
-    fallback: Literal["cpu"] | None = None,
+    fallback: Literal["cpu", "none"] | None = None,
 ) -> Model:
     """Return a model that runs, at any input shape, with no further compiling.
 
@@ -57,15 +58,14 @@ def load(
         on_miss: With "error", raise `CacheMissError` rather than compile.
         wait: With False, return at once and load in the background. By default it waits for the
             fallback if there is one, and otherwise for the GPU.
-        fallback: With "cpu", `run` answers from the CPU whenever the GPU cannot.
+        fallback: With "cpu", `run` answers from the CPU whenever the GPU cannot. Defaults to
+            `SHADERCACHE_FALLBACK`, then "none".
     """
-    may_compile = allows_compiling(on_miss)
-    if fallback not in ("cpu", None):
-        raise ValueError(f'fallback must be "cpu" or None, not {fallback!r}')
+    may_compile, has_fallback = allows_compiling(on_miss), bool(chosen_fallback(fallback))
     if backend and chosen_backend(backend, device) not in (*get_args(BackendChoice), "cpu"):
         # Refused here, because a fallback would cover for the mistake.
         raise DeviceError(f"unknown backend {backend!r}: choose one of auto, wgpu, moderngl, cpu")
-    waits_for_device = wait or (wait is None and not fallback)
+    waits_for_device = wait or (wait is None and not has_fallback)
     # What the arguments mean must not depend on what the caller does next.
     choice, device = chosen_backend(backend, device), chosen_device(device)
     if fallback or choice == "cpu":  # These read the model more than once.
@@ -87,7 +87,7 @@ def load(
     wanted = LoadTask(
         on_cpu if choice == "cpu" else on_gpu, progress if callable(progress) else None
     )
-    standby = LoadTask(on_cpu) if fallback else None
+    standby = LoadTask(on_cpu) if has_fallback else None
     loaded = Model(wanted, standby)
     # The fallback comes first, and has the cores to itself until it is open.
     tasks = [standby, wanted] if standby else [wanted]

@@ -30,6 +30,17 @@ def chosen_device(device: Device | str | None) -> Device | str | None:
     return "hardware" if name.lower() == "hardware" else name or None
 
 
+def chosen_fallback(fallback: str | None) -> str | None:
+    """Return "cpu" or None."""
+    name = "fallback"
+    if fallback is None:
+        name = "SHADERCACHE_FALLBACK"
+        fallback = os.environ.get(name, "").strip().lower() or "none"
+    if fallback not in ("cpu", "none"):
+        raise ValueError(f'{name} must be "cpu" or "none", not {fallback!r}')
+    return None if fallback == "none" else fallback
+
+
 def absolute_cache_dir(cache_dir: str | os.PathLike[str] | None) -> Path | None:
     """Return the folder that the argument or its variable names now, if either does."""
     chosen = cache_dir or os.environ.get("SHADERCACHE_DIR", "").strip()

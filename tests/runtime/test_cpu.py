@@ -102,3 +102,16 @@ def test_the_cpu_and_verify_take_external_data_through_a_hubs_links(tmp_path):
     assert sc.verify(path, X).matches
     product = reference_values(path).values(["p"], {"x": X}, {})["p"]
     np.testing.assert_allclose(product, X @ weights(1), atol=1e-3)
+
+
+def test_a_variable_sets_the_fallback_unless_an_argument_does(monkeypatch):
+    source = typed_model(op.Relu(Input(np.zeros(1, "f"))))
+    monkeypatch.setenv("SHADERCACHE_FALLBACK", "CPU ")
+    assert sc.load(source, device="no such GPU", wait=True).run([1]).backend == "cpu"
+    with pytest.raises(sc.DeviceError, match="no such GPU"):
+        sc.load(source, device="no such GPU", fallback="none")
+    with pytest.raises(sc.DeviceError, match="no such GPU"):
+        sc.verify(source, device="no such GPU")
+    monkeypatch.setenv("SHADERCACHE_FALLBACK", "gpu")
+    with pytest.raises(ValueError, match="SHADERCACHE_FALLBACK must be"):
+        sc.load(source)

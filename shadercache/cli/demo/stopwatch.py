@@ -34,7 +34,13 @@ class Timing:
 
 
 def _measure(trial: Trial) -> Timing:
-    model = sc.load(trial.model, backend=trial.backend, device=trial.device, workers=trial.workers)
+    model = sc.load(
+        trial.model,
+        backend=trial.backend,
+        device=trial.device,
+        workers=trial.workers,
+        fallback="none",
+    )
     import numpy as np  # only now, so that the workers start as early as they can
 
     inputs = dict(np.load(trial.inputs))

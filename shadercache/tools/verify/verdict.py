@@ -106,6 +106,7 @@ def verify(
         cache_dir=cache_dir,
         workers=workers,
         progress=progress,
+        fallback="none",
     ) as loaded:
         if loaded.device.backend == "cpu":
             raise DeviceError('verify compares a GPU with the CPU, so its backend cannot be "cpu"')
