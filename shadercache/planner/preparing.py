@@ -9,6 +9,7 @@ from shadercache.graph import Array, Graph
 from shadercache.graph.branches import guard_branches
 from shadercache.graph.budget import Budget
 from shadercache.graph.element_types import widened
+from shadercache.graph.filter_banks import frame_filter_banks
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
 from shadercache.graph.limits import memory_as_limit
@@ -50,7 +51,7 @@ def prepare(graph: Graph) -> PreparedGraph:
     def is_float(name: str) -> bool:
         return dtypes.get(name) in FLOATS and name not in on_host
 
-    graph = narrow_bounds(graph, on_host)
+    graph = narrow_bounds(frame_filter_banks(graph), on_host)
     with np.errstate(all="ignore"):
         graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)
     graph, packers = _with_packed_weights(split_large_weights(graph), on_host, budget)

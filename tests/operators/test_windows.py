@@ -125,3 +125,12 @@ def test_max_pool_locates_the_first_of_equal_maxima(backend, draw):
     shape, window = draw_pooling(draw)
     x = draw.computed(draw.among([-3, -2, -1, 0, 1], shape))
     assert_matches(backend, *op.MaxPool(x, storage_order=draw.flag(), outputs=2, **window))
+
+
+@drawn
+def test_a_bank_of_long_filters_on_one_channel_matches(backend, draw):
+    taps, hop, filters = draw.integer(15, 40), draw.integer(2, 45), draw.integer(1, 20)
+    x = draw.tensor([draw.integer(1, 3), 1, taps + draw.integer(0, 100)])
+    weights = np.random.default_rng(taps).uniform(-1, 1, (filters, 1, taps)).astype("f")
+    bias, pads = draw.choice(None, draw.operand([filters])), draw.choice(None, [0, 0], [1, 2])
+    assert_matches(backend, op.Relu(op.Conv(x, weights, bias, strides=[hop], pads=pads)))

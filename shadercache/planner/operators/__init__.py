@@ -26,7 +26,6 @@ _COMMON = dict(REGISTERED)
 def _every_operator() -> Mapping[str, Operator]:
     """Most models have none of these, and start sooner without them."""
     from shadercache.planner.operators import (  # noqa: F401
-        causal,
         einsum,
         fourier,
         generation,
@@ -35,6 +34,7 @@ def _every_operator() -> Mapping[str, Operator]:
         recurrent,
         rotary,
         sampling,
+        signals,
         suppression,
     )
 

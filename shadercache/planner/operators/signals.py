@@ -1,4 +1,4 @@
-"""The short convolution that hybrid decoders apply along time, with its history as a state."""
+"""Operators along time: the short convolution of hybrid decoders, and a signal's frames."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,3 +47,12 @@ def causal_convolution(
     if activation != "none":
         y = mul(y, REGISTERED["Sigmoid"].lower(y))
     return [y, whole.narrow(2, length, whole.shape[2])]
+
+
+@operator("Frames")
+def frames(x: Tensor, *, size: int, hop: int) -> Tensor:
+    """View a signal of one channel as overlapping rows."""
+    if x.ndim != 3 or x.shape[1] != 1 or x.shape[2] < size:
+        raise ValueError(f"it needs one channel of {size} samples or more, and has {x.shape}")
+    (batch, _, length), (outer, _, step) = x.shape, x.strides
+    return x.view((batch, 1 + (length - size) // hop, size), (outer, hop * step, step))
