@@ -38,7 +38,7 @@ def identify(device: Device, name: str, backend_version: str) -> Identity:
         backend_version=backend_version,
         device=without_kernel(name),
         driver=device.driver,
-        processor=_processor() if device.software else platform.machine(),
+        processor=_processor() if device.software else _architecture(),
         settings=" ".join(settings),
     )
 
@@ -50,6 +50,11 @@ def without_kernel(name: str) -> str:
 def current_form(identity: Identity) -> Identity:
     """Return a stored identity as this release would write it. Release 0.1.0 kept the kernel."""
     return replace(identity, device=without_kernel(identity.device))
+
+
+def _architecture() -> str:
+    """On Windows, `platform.machine` starts a process or a WMI query to give the same answer."""
+    return os.environ.get("PROCESSOR_ARCHITECTURE", "") if os.name == "nt" else platform.machine()
 
 
 def _processor() -> str:

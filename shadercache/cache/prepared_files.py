@@ -67,7 +67,9 @@ class PreparedFiles:
         except FileNotFoundError:
             pass  # Another process has stored the same, or has cleared the cache.
         except OSError as error:
-            raise unusable(self._place.path, error) from error
+            # Windows does not replace a file that another process has stored and mapped.
+            if self.get(key) is None:
+                raise unusable(self._place.path, error) from error
         finally:
             with suppress(OSError):
                 partial.unlink()

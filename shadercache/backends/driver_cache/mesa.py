@@ -29,6 +29,8 @@ from shadercache.system.scratch import PREFIX
 
 _FOLDER = "mesa_shader_cache"
 _FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{16,128}")
+# Mesa's writers, and radeonsi's compilers, which may still be about to give them something.
+_WRITERS = re.compile(rb"disk\$|:sh\d+$")
 _LONGEST_WRITE_SECONDS = 20.0  # on a busy machine, its writers get a hundredth of a core
 _OUT_OF_REACH = (
     "the driver keeps nothing in shadercache's folder: "
@@ -144,7 +146,7 @@ def _is_writing() -> bool:
         for thread in threads:
             with suppress(OSError), open(f"{thread.path}/stat", "rb", 0) as status:  # noqa: PTH123
                 name, _, fields = status.read(128).rpartition(b") ")
-                if b"disk$" in name and not fields.startswith(b"S"):
+                if _WRITERS.search(name) and not fields.startswith(b"S"):
                     return True
     return False
 
