@@ -1,5 +1,6 @@
 """Writes small TFLite files, and runs them on LiteRT for the right answer."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import flatbuffers
@@ -71,7 +72,10 @@ class Network:
         version = 2 if name == "BROADCAST_TO" else 1  # the first that LiteRT has
         code = schema.OperatorCodeT(min(number, 127), custom, version, number)
         self.model.operatorCodes.append(code)
-        if operands and (kind := type(operands[-1]).__name__).endswith("OptionsT"):
+        if operands and isinstance(operands[-1], schema.StableHLOCompositeOptionsT):
+            *operands, operator.builtinOptions2 = operands
+            operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        elif operands and (kind := type(operands[-1]).__name__).endswith("OptionsT"):
             *operands, operator.builtinOptions = operands
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind.removesuffix("T"))
         elif operands and isinstance(operands[-1], bytes):
@@ -84,6 +88,18 @@ class Network:
         operator.outputs = [ref.index for ref in results]
         self.graph.operators.append(operator)
         return results if outputs else results[0]
+
+    def subgraph(self, like, write):
+        """Add a subgraph whose inputs are like the tensors `like`, and return its number."""
+        outer, inputs = self.graph, [copy(self[ref]) for ref in like]
+        for tensor in inputs:
+            tensor.buffer = 0
+        self.graph = schema.SubGraphT(inputs, list(range(len(inputs))), operators=[])
+        self.model.subgraphs.append(self.graph)
+        number = len(self.model.subgraphs) - 1
+        self.graph.outputs = [ref.index for ref in write(*map(Ref, self.graph.inputs))]
+        self.graph = outer
+        return number
 
     def quantise(self, ref, scale, zero_point=0, axis=0):
         scales, zero_points = np.broadcast_arrays(np.ravel(scale), zero_point)

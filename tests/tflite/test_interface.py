@@ -108,7 +108,7 @@ def test_all_that_is_unsupported_is_listed_at_once():
     n.model.operatorCodes[-1].builtinCode = 999
     with pytest.raises(sc.UnsupportedModelError) as refusal:
         sc.load(n.packed(*outputs), workers=0)
-    assert str(refusal.value).split("\n  ")[1:] == [
+    assert [line.strip() for line in str(refusal.value).splitlines()[1:-1]] == [
         "tflite.ADD with the fused activation TANH",
         "tflite.BUILTIN_999",
         "tflite.FULLY_CONNECTED with float data and uint8 weights",

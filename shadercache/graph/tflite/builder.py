@@ -5,7 +5,8 @@ to run, but fusion cannot see through one, so a value keeps the order that it wa
 something needs the other.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -61,6 +62,14 @@ class Builder(building.Builder):
         name, origins = self.origin.name, (self.origin,)
         self.nodes.append(Node(op, inputs, tuple(outputs), attributes, name, origins=origins))
         return outputs
+
+    @contextmanager
+    def subgraph(self) -> Iterator[None]:
+        """Keep what is added meanwhile from being reused outside, where it may not exist."""
+        outside = self.origin, self._transposed, self._stored
+        self._transposed, self._stored = {}, {}
+        yield
+        self.origin, self._transposed, self._stored = outside
 
     def name_of(self, operand: Operand) -> str:
         if operand is None or isinstance(operand, str):

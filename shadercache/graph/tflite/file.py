@@ -1,4 +1,4 @@
-"""The flatbuffer's first subgraph, as plain records."""
+"""The flatbuffer's subgraphs, as plain records."""
 
 import inspect
 import re
@@ -16,7 +16,10 @@ from shadercache.graph.tflite.tensors import Tensor, enum_names, read_data, read
 
 _SCHEMA_VERSION = 3
 _BUILTINS = enum_names(tflite.BuiltinOperator)
-_OPTIONS = enum_names(tflite.BuiltinOptions)
+_OPTIONS = {
+    "BuiltinOptions": enum_names(tflite.BuiltinOptions),
+    "BuiltinOptions2": enum_names(tflite.BuiltinOptions2),
+}
 _ABSENT = -1
 
 # What a file may unpack to, in elements. Weights that are 95% sparse need 10 for each byte.
@@ -35,14 +38,32 @@ class Operator:
     """By the schema's field names. A custom operator's are bytes, under `custom_options`."""
 
 
-class File:
-    """Reads on demand. Where the content makes no sense, any method may raise a built-in error."""
+class _Allowance:
+    """Tables may share their parts and weights may be sparse, so size alone bounds nothing."""
 
-    def __init__(self, content: bytes | memoryview) -> None:
+    def __init__(self, nbytes: int) -> None:
+        self._left = _ALLOWANCE + _ALLOWANCE_PER_BYTE * nbytes
+
+    def spend(self, elements: int) -> None:
+        self._left -= elements
+        if self._left < 0:
+            raise LimitError(
+                f"the model unpacks to over {_ALLOWANCE_PER_BYTE} values for each byte, "
+                "which is the work budget for reading it"
+            )
+
+
+class File:
+    """Reads one subgraph on demand. On content that makes no sense, it raises a built-in error."""
+
+    def __init__(
+        self, content: bytes | memoryview, index: int = 0, allowance: _Allowance | None = None
+    ) -> None:
         self._content, self.nbytes = content, len(content)
-        self._allowance = _ALLOWANCE + _ALLOWANCE_PER_BYTE * len(content)
+        self._allowance = allowance or _Allowance(len(content))
+        self._spend = self._allowance.spend
         self._model = tflite.Model.GetRootAs(content)
-        self._graph = _item(self._model, "Subgraphs", 0)
+        self._graph = _item(self._model, "Subgraphs", index)
         self._tensors: dict[int, Tensor] = {}
         if self._model.Version() != _SCHEMA_VERSION:
             raise UnsupportedModelError(
@@ -51,6 +72,9 @@ class File:
             )
         self.inputs = [self._tensor(index) for index in self._indices(self._graph, "Inputs")]
         self.outputs = [self._tensor(index) for index in self._indices(self._graph, "Outputs")]
+
+    def subgraph(self, index: int) -> "File":
+        return File(self._content, index, self._allowance)
 
     def operators(self) -> Iterator[Operator]:
         if (count := self._graph.OperatorsLength()) > MOST_NODES:
@@ -98,15 +122,6 @@ class File:
         self._spend(_OPERAND_COST * len(indices))
         return list(map(int, indices))
 
-    def _spend(self, elements: int) -> None:
-        """Tables may share their parts and weights may be sparse, so size alone bounds nothing."""
-        self._allowance -= elements
-        if self._allowance < 0:
-            raise LimitError(
-                f"the model unpacks to over {_ALLOWANCE_PER_BYTE} values for each byte, "
-                "which is the work budget for reading it"
-            )
-
 
 def _item(table: Any, field: str, index: int) -> Any:
     """The generated accessors check no bounds."""
@@ -117,13 +132,14 @@ def _item(table: Any, field: str, index: int) -> Any:
 
 
 def _options(operator: Any) -> dict[str, Any]:
-    schema = getattr(tflite, _OPTIONS.get(operator.BuiltinOptionsType(), ""), None)
-    stored = operator.BuiltinOptions()
-    if schema is None or stored is None:
-        return {}
-    table = schema()
-    table.Init(stored.Bytes, stored.Pos)
-    return {field: read(table) for field, read in _fields(schema).items()}
+    """The schema outgrew its first union of options, so later operators use a second."""
+    for union, kinds in _OPTIONS.items():
+        schema = getattr(tflite, kinds.get(getattr(operator, f"{union}Type")(), ""), None)
+        if schema is not None and (stored := getattr(operator, union)()) is not None:
+            table = schema()
+            table.Init(stored.Bytes, stored.Pos)
+            return {field: read(table) for field, read in _fields(schema).items()}
+    return {}
 
 
 @cache

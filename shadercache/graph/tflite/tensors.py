@@ -14,6 +14,7 @@ from shadercache.graph.tflite.sparse import densify
 from shadercache.uniforms.strides import ceil_div
 
 FLOAT = np.dtype("float32")
+VARIABLE = "a variable"
 _PLAIN = ("float32", "float16", "bool", "int32", "int64", "uint16", "uint32")
 QUANTISABLE = ("int8", "uint8", "int16")
 _DTYPES: dict[str, DType] = {name: np.dtype(name) for name in (*_PLAIN, *QUANTISABLE)}
@@ -78,7 +79,7 @@ def read_tensor(table: Any, index: int) -> Tensor:
     dtype = _DTYPES.get(kind)
     if dtype is None:
         return Tensor(index, name, np.dtype(bytes), shape, None, f"{kind} data")
-    quantisation, obstacle = None, "a variable" if table.IsVariable() else None
+    quantisation, obstacle = None, VARIABLE if table.IsVariable() else None
     if dtype.name in QUANTISABLE and parameters is not None:
         quantisation = _quantisation(parameters, dtype, name)
         if parameters.DetailsType():

@@ -54,6 +54,7 @@ class LiteRtEngine(CpuEngine):
                     interpreter.resize_tensor_input(index, x.shape)
                 interpreter.allocate_tensors()
                 self._shapes = shapes
+            interpreter.reset_all_variables()  # On the GPU, a recurrent layer starts from zeros.
             for index, x in pairs:
                 interpreter.set_tensor(index, x)
             interpreter.invoke()

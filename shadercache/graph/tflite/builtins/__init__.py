@@ -5,6 +5,7 @@ from shadercache.graph.tflite.builtins import (  # noqa: F401
     images,
     indexing,
     layers,
+    recurrent,
     reductions,
     shapes,
 )

@@ -2,7 +2,7 @@
 
 A translation takes the builder, then the operator's inputs. Its keywords are the options that it
 wants, by the schema's names; `outputs` are the operator's own, and `result` is the first. It
-returns a name for each output. The reader adds any fused activation.
+returns a name for each output. The reader adds any fused activation, unless it is among those.
 """
 
 import inspect
@@ -11,13 +11,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+import tflite
+
 from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array
 from shadercache.graph.tflite.builder import Builder, Value, channels_first
 from shadercache.graph.tflite.file import Operator
-from shadercache.graph.tflite.tensors import Quantisation
+from shadercache.graph.tflite.tensors import Quantisation, enum_names
 
 Translation = TypeVar("Translation", bound=Callable[..., Any])
+
+_ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
 
 
 class Unsupported(Exception):  # noqa: N818
@@ -40,6 +44,12 @@ class Builtin:
     """The operands, if any, whose range of values the results never leave."""
     rescales: bool
     """Whether those may be quantised differently from the results."""
+    states: range
+    """The inputs that are variables. It starts from zeros, and is given `None` for each."""
+
+    @property
+    def takes_activation(self) -> bool:
+        return "fused_activation_function" in self._signature.parameters
 
     @cached_property
     def _signature(self) -> inspect.Signature:
@@ -53,7 +63,7 @@ class Builtin:
         keywords = {key: value for key, value in offered.items() if key in parameters}
         for name, given in self._signature.bind(g, *operands, **keywords).arguments.items():
             absent = None in given if isinstance(given, tuple) else given is None
-            if absent and parameters[name].default is not None:
+            if absent and not _is_optional(parameters[name]):
                 raise ValueError(f"it lacks its input {name!r}")
 
         order: tuple[int, ...] = ()
@@ -84,6 +94,10 @@ class Builtin:
         raise Unsupported("a change of scale")
 
 
+def _is_optional(parameter: inspect.Parameter) -> bool:
+    return parameter.default is None or parameter.annotation == Value | None
+
+
 def _aligned(g: Builder, operands: list[Value]) -> tuple[tuple[int, ...], list[Value]]:
     """The order to compute in, and the operands as if the file had them in that order."""
     order = max((x.order for x in operands), key=len, default=())
@@ -102,6 +116,10 @@ def _aligned(g: Builder, operands: list[Value]) -> tuple[tuple[int, ...], list[V
                 Value(g.name_of(full.transpose(order) if x.rank else x.constant), x.tensor)
             )
     return order, aligned
+
+
+def activation_name(code: int) -> str:
+    return _ACTIVATIONS.get(code, "of a later version")
 
 
 def constant(value: Value, role: str) -> Array:
@@ -125,9 +143,11 @@ def builtin(
     copies: slice | None = None,
     rescales: bool = False,
     custom: bool = False,
+    states: range = range(0),
 ) -> Callable[[Translation], Translation]:
     def register(translate: Translation) -> Translation:
-        (CUSTOM if custom else BUILTINS)[name] = Builtin(translate, elementwise, copies, rescales)
+        table = CUSTOM if custom else BUILTINS
+        table[name] = Builtin(translate, elementwise, copies, rescales, states)
         return translate
 
     return register
