@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Generic, Literal, Self, TypeVar
+from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 from shadercache.errors import DeviceError
 
@@ -94,11 +94,12 @@ class Shader:
     writable: tuple[bool, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Launch(Generic[BufferT]):
+class Launch(NamedTuple, Generic[BufferT]):
     """One dispatch. The backend may round `workgroups` up, to fill a two-dimensional grid."""
 
     shader: Shader
     buffers: tuple[BufferT, ...]
     parameters: bytes
     workgroups: int
+    operations: int = 0
+    """An estimate of its arithmetic, where the number of workgroups says too little of that."""

@@ -5,9 +5,11 @@ and macOS sooner. Between batches, other threads get the device and Ctrl-C gets 
 """
 
 from bisect import bisect_right
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from shadercache.device import Launch
 
 T = TypeVar("T")
 
@@ -18,11 +20,20 @@ _MOST_LAUNCHES = 4096
 _HARDWARE_WORKGROUP_SECONDS = 10e-6
 _SOFTWARE_WORKGROUP_SECONDS = 80e-6
 _LAUNCH_COST_IN_WORKGROUPS = 1
+# The guesses then stand for 50 and 6 GFLOP/s.
+_OPERATIONS_PER_WORKGROUP = 500_000
 # A program's later launches may do more in each workgroup, so its estimate falls only gradually.
 _LEAST_CORRECTION = 1 / 4
+# A launch that grows by more may have had too small a share of its batch's time.
+_MOST_GROWTH = 2
 
 _FIRST_PART_LAUNCHES = 16
 _MOST_PART_LAUNCHES = 64
+
+
+def size_of(launch: Launch[Any]) -> int:
+    """Return a launch's work, in ordinary workgroups."""
+    return max(launch.workgroups, launch.operations // _OPERATIONS_PER_WORKGROUP)
 
 
 class Batcher:
@@ -32,27 +43,44 @@ class Batcher:
     """
 
     def __init__(
-        self, programs: Sequence[Hashable], workgroups: Sequence[int], *, software: bool
+        self, programs: Sequence[Hashable], sizes: Sequence[int], *, software: bool
     ) -> None:
         self.count = len(programs)
-        self._programs, self._workgroups = programs, workgroups
+        self._programs, self._sizes, self._software = programs, sizes, software
         guess = _SOFTWARE_WORKGROUP_SECONDS if software else _HARDWARE_WORKGROUP_SECONDS
         self._workgroup_seconds = dict.fromkeys(programs, guess)
         self._seconds = [0.0] * self.count
         self._timed = 0  # launches, from the first
 
+    def revised(self, changes: Mapping[int, tuple[Hashable, int]]) -> "Batcher":
+        """Return one with other programs and sizes at some positions.
+
+        It keeps the timings if the launches are much the same, as a decoder's are for each token.
+        """
+        programs, sizes, seconds = list(self._programs), list(self._sizes), self._seconds.copy()
+        cost, is_alike = _LAUNCH_COST_IN_WORKGROUPS, True
+        for index, (program, size) in changes.items():
+            growth = (size + cost) / (sizes[index] + cost)
+            is_alike = is_alike and growth <= _MOST_GROWTH and program == programs[index]
+            programs[index], sizes[index], seconds[index] = program, size, growth * seconds[index]
+        batcher = Batcher(programs, sizes, software=self._software)
+        if is_alike:
+            batcher._seconds, batcher._timed = seconds, self._timed
+            batcher._workgroup_seconds = self._workgroup_seconds.copy()
+        return batcher
+
     def end_of_batch(self, start: int) -> int:
         """Return where the batch that begins with launch `start` ends."""
         end = min(start + _MOST_LAUNCHES, self.count)
         for index in range(self._timed, end):
-            size = self._workgroups[index] + _LAUNCH_COST_IN_WORKGROUPS
+            size = self._sizes[index] + _LAUNCH_COST_IN_WORKGROUPS
             self._seconds[index] = size * self._workgroup_seconds[self._programs[index]]
         fitting = bisect_right(list(accumulate(self._seconds[start:end])), BATCH_SECONDS)
         return min(start + max(fitting, 1), end)
 
-    def timed_seconds(self, start: int, stop: int) -> float | None:
-        """How long these launches took, if they have all been timed."""
-        return sum(self._seconds[start:stop]) if stop <= self._timed else None
+    def seconds(self, start: int, stop: int) -> float:
+        """Return how long a batch is expected to take."""
+        return sum(self._seconds[start:stop])
 
     def learn(self, start: int, stop: int, seconds: float) -> None:
         """Share a batch's time among its launches, and correct the estimates of those to come."""

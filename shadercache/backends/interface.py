@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shadercache.backends.batches import BATCH_SECONDS, Batcher, in_parts
+from shadercache.backends.batches import BATCH_SECONDS, Batcher, in_parts, size_of
 from shadercache.backends.deadline import DeviceLostError, timeouts
 from shadercache.backends.host_memory import address_of, forget
-from shadercache.backends.parameters import SLOT_BYTES, ParameterRing, Parameters, pack
+from shadercache.backends.parameters import SLOT_BYTES, ParameterRing, pack
+from shadercache.backends.recording import Buffer as Buffer
+from shadercache.backends.recording import Recording, buffers_of, grid_of
 from shadercache.device import Device, Identity, Launch, Limits, Shader, Target
 from shadercache.errors import CompileError, DeviceError
 from shadercache.system.forking import claim_drivers, is_forked
@@ -33,23 +35,6 @@ _FIRST_ARENA_BYTES = 1024 * SLOT_BYTES
 _MOST_QUEUED_BATCHES = 16
 _PLACEHOLDER_BYTES = 256
 _PIECE_BYTES = 2 << 20
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Buffer:
-    nbytes: int
-    handle: Any
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Recording:
-    """A list of launches, reduced to the arguments of the driver calls that replay it."""
-
-    steps: list[Any]
-    arena: Buffer
-    parameters: Parameters
-    buffers: frozenset[Buffer]
-    batcher: Batcher
 
 
 Upload = tuple[Buffer, memoryview]
@@ -129,6 +114,10 @@ class Backend(ABC):
     def record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
         """Prepare launches, each of which may depend on the earlier ones. It never compiles."""
         return self._call(self._record, launches)
+
+    def revise(self, recording: Recording, changes: Mapping[int, Launch[Buffer]]) -> Recording:
+        """Return a new recording that has other launches at some positions, and shares the rest."""
+        return self._call(self._revise, recording, changes)
 
     def discard(self, recording: Recording) -> None:
         """Free what a recording holds on the device."""
@@ -234,9 +223,9 @@ class Backend(ABC):
             self._live.remove(buffer)
             self._destroy_buffer(buffer)
 
-    def _record(self, launches: Sequence[Launch[Buffer]]) -> Recording:
-        buffers = frozenset().union(*[launch.buffers for launch in launches])
-        self._require_live(buffers)
+    def _record(self, given: Sequence[Launch[Buffer]]) -> Recording:
+        launches = list(given)
+        self._require_live(buffers := buffers_of(launches))
         packed = pack(launches)
         if (nbytes := sum(map(len, packed))) > self._arena.nbytes:
             # Earlier recordings keep the old arena. Doubling bounds what those add up to.
@@ -244,30 +233,32 @@ class Backend(ABC):
             self._arena, self._ring = arena, ParameterRing(arena.nbytes)
         parameters = self._ring.place(packed)
         programs = [self._program(launch.shader) for launch in launches]
-        grids = map(self._grid, launches)
+        grids = [grid_of(launch, self.device, self.limits) for launch in launches]
         steps = list(map(self._prepare, programs, launches, parameters.offsets, grids))
-        workgroups = [launch.workgroups for launch in launches]
-        batcher = Batcher(programs, workgroups, software=self.device.software)
-        return Recording(steps, self._arena, parameters, buffers, batcher)
+        batcher = Batcher(programs, list(map(size_of, launches)), software=self.device.software)
+        return Recording(launches, steps, self._arena, parameters, buffers, batcher)
+
+    def _revise(self, old: Recording, changes: Mapping[int, Launch[Buffer]]) -> Recording:
+        launches, steps = old.launches.copy(), old.steps_between(0, len(old.launches))
+        for index, launch in changes.items():
+            launches[index] = launch
+        parameters = old.parameters.revised(changes)
+        if parameters is None or old.arena is not self._arena:
+            return self._record(launches)
+        self._require_live(buffers := buffers_of(launches))
+        timings = {}
+        for index, launch in changes.items():
+            program, grid = self._program(launch.shader), grid_of(launch, self.device, self.limits)
+            steps[index] = self._prepare(program, launch, parameters.offsets[index], grid)
+            timings[index] = program, size_of(launch)
+        batcher = old.batcher.revised(timings)
+        return Recording(launches, steps, old.arena, parameters, buffers, batcher)
 
     def _program(self, shader: Shader) -> Any:
         try:
             return self._programs[shader]
         except KeyError:
             raise CompileError(f"program {shader.name} was launched but never built") from None
-
-    def _grid(self, launch: Launch[Buffer]) -> tuple[int, int]:
-        """Fold the workgroups into as few rows as the device allows, with the least surplus."""
-        limit = self.limits.workgroups_per_axis
-        if launch.workgroups <= limit:
-            return launch.workgroups, 1
-        rows = -(-launch.workgroups // limit)
-        if rows > limit:
-            raise DeviceError(
-                f"program {launch.shader.name} needs {launch.workgroups:,} workgroups, "
-                f"and {self.device.name} launches at most {limit**2:,}"
-            )
-        return -(-launch.workgroups // rows), rows
 
     def _run(
         self, recording: Recording, uploads: Sequence[Upload], reads: Sequence[Read]
@@ -304,18 +295,13 @@ class Backend(ABC):
         return stop, results
 
     def _leave_queued(self, batcher: Batcher, start: int, stop: int) -> bool:
-        """Whether a batch needs no waiting for: it needs no timing, and the queue stays short."""
-        seconds = batcher.timed_seconds(start, stop)
-        if seconds is None and batcher.count > 1:
-            return False
-        self._queued.append(seconds or 0.0)
+        """Whether a batch needs no waiting for, because the queue stays short."""
+        self._queued.append(batcher.seconds(start, stop))
         return len(self._queued) < _MOST_QUEUED_BATCHES and sum(self._queued) < BATCH_SECONDS
 
     def _load_parameters(self, recording: Recording, start: int, stop: int) -> Sequence[Any]:
         """Make some of a recording's launches ready to run, and return their steps."""
-        steps = recording.steps[start:stop]
-        if len(steps) < stop - start:
-            raise DeviceError("a recording was run after it was discarded")
+        steps = recording.steps_between(start, stop)
         self._require_live(recording.buffers)
         recording.parameters.load(start, stop, partial(self._upload_at, recording.arena))
         return steps

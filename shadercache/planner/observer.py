@@ -1,13 +1,13 @@
 """An observer of planning, which can say afterwards what each launch was for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from shadercache.graph.model import Node, Origin, TensorInfo
 from shadercache.graph.origins import origins_of
 from shadercache.planner.operators.registry import PACKED_FROM
 from shadercache.planner.segments import Segment
-from shadercache.planner.tape import Border, Place
+from shadercache.planner.tape import Border, Place, TapedLaunch
 from shadercache.planner.values import Values
 from shadercache.programs import Program
 
@@ -29,17 +29,18 @@ class LaunchObserver:
     def __init__(self) -> None:
         self.buffer_sizes: dict[Place, int] = {}
         """What the segments so far need, besides the weights."""
+        self._launches: list[TapedLaunch] = []
 
-    def __call__(self, segment: Segment, values: Values) -> None:
+    def __call__(self, segment: Segment, launches: Sequence[TapedLaunch], values: Values) -> None:
         self._values = values
+        self._launches += launches
         for place, nbytes in segment.buffer_sizes.items():
             self.buffer_sizes[place] = max(nbytes, self.buffer_sizes.get(place, 0))
 
     def notes(self) -> list[LaunchNote]:
         """Describe each launch so far, over all segments."""
-        tape = self._values.tape
-        notes, written = [], {tape.fault_word}
-        for node, program, arrays, _, _ in tape.launches:
+        notes, written = [], {self._values.tape.fault_word}
+        for node, program, arrays, *_ in self._launches:
             new = set(arrays[: len(program.kernel.writes)]) - written
             written |= new
             notes.append(self._note(node, program, sum(storage.nbytes for storage in new)))
@@ -57,5 +58,5 @@ class LaunchObserver:
 
     def _described(self, names: Iterable[str]) -> tuple[TensorInfo, ...]:
         tensors, host = self._values.tensors, self._values.host
-        known = ((name, tensors.get(name, host.get(name))) for name in names)
-        return tuple(TensorInfo(name, x.dtype, x.shape) for name, x in known if x is not None)
+        known = ((name, tensors.get(name) or host.get(name)) for name in names)
+        return tuple(TensorInfo(name, x[0].dtype, x[0].shape) for name, x in known if x)

@@ -1,31 +1,33 @@
 """Runs a prepared graph on shapes instead of data, and keeps the launches that come of it."""
 
 import math
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from shadercache.device import Target
 from shadercache.errors import InputError
 from shadercache.graph.budget import Budget
-from shadercache.graph.element_types import widened
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.model import Array, DType
-from shadercache.planner.elements import FLOAT, HALF, computed_as
 from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
-from shadercache.planner.tape import Border, Tape
-from shadercache.planner.tensor import Tensor, empty
-from shadercache.planner.values import Values
+from shadercache.planner.tape import Border, Tape, TapedLaunch
+from shadercache.planner.tensor import Tensor
+from shadercache.planner.values import Values, held, operand_names
 from shadercache.uniforms.strides import Shape
 
+Inputs = Mapping[str, Any]
+"""Each has a `dtype` and a `shape`. One that the planner `reads_on_host` is a NumPy array."""
 Plan = Generator[Segment, Mapping[str, Array] | None, None]
 """Yields a segment, and must be sent that segment's results before it can plan the next."""
-Observer = Callable[[Segment, Values], None]
+Observer = Callable[[Segment, Sequence[TapedLaunch], Values], None]
 """Is shown each segment before it is yielded, with all that planning has worked out so far."""
 
 _SCAN_COST = 16
@@ -33,7 +35,11 @@ _SCAN_COST = 16
 
 
 class Planner:
-    """Plans for one model on one device. It holds the weights' shapes, but not their values."""
+    """Plans for one model on one device. It holds the weights' shapes, but not their values.
+
+    Each plan starts from the last, unless the model reads values back. Its later segments are kept
+    apart from the earlier ones and rely on their buffers, which must not depend on other plans.
+    """
 
     def __init__(
         self,
@@ -43,88 +49,97 @@ class Planner:
     ) -> None:
         graph = prepared.graph
         self._steps, self._programs = prepared.steps, prepared.programs
-        self._target = target
+        self._target, self._weights = target, weights
         self._outputs = graph.outputs
         computed, self._on_host = place(graph)
-        self._read_back = self._on_host.difference(computed, graph.constants)
+        inputs = [x.name for x in graph.inputs]
+        self._read_back = self._on_host.difference(computed, graph.constants, inputs)
         # A view would keep all the weights, or the whole file, in memory.
-        self._constants = {n: np.array(x) for n, x in graph.constants.items() if n in self._on_host}
+        self._constants = {
+            name: held(np.array(x)) for name, x in graph.constants.items() if name in self._on_host
+        }
         self._file_bytes = graph.file_bytes
         self._values = sum(x.size for x in graph.constants.values())
-        tape = Tape(target, self._programs, Budget())
-        self._weights = {
-            name: empty(tape, dtype, shape) for name, (dtype, shape) in weights.items()
-        }
-        for name, tensor in self._weights.items():
-            tensor.storage.place = name
+        self._last: tuple[Values, Cutter] | None = None
 
     def reads_on_host(self, name: str) -> bool:
         """Whether planning needs this input's values, and not only its shape."""
         return name in self._on_host
 
-    def key(self, inputs: Mapping[str, Array]) -> Hashable:
-        """Inputs with the same key have the same first segment."""
-        return tuple(
-            [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
-        )
+    def key(self, inputs: Inputs, borders: Sequence[Border] = ()) -> Hashable:
+        """Arguments with the same key have the same first segment."""
+        known = [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
+        return *known, *borders
 
-    def plan(self, inputs: Mapping[str, Array], observer: Observer | None = None) -> Plan:
-        tape = Tape(self._target, self._programs, self._budget(inputs))
-        values = Values(tape, self._constants, self._weights)
+    def plan(
+        self, inputs: Inputs, borders: Sequence[Border] = (), observer: Observer | None = None
+    ) -> Plan:
+        """Plan a run. The inputs and outputs in `borders` are in buffers of the caller's."""
+        # It is put back only when it is whole, so a plan that fails leaves nothing half changed.
+        last, self._last = self._last, None
+        values, cutter = last or self._start()
+        tape, time = values.tape, 0
+        tape.start_plan(self._budget(inputs))
         with _working_on(inputs, tape):
             for name, x in inputs.items():
-                tape.node = Border("input", name)
-                values.tensors[name] = empty(tape, computed_as(x.dtype), x.shape)
-                if name in self._on_host:
-                    values.host[name] = widened(x)
-        cutter = Cutter(tape, {name: values.tensors[name].storage for name in inputs})
-        time = 0
+                values.set_input(name, x.dtype, x.shape, x if name in self._on_host else None)
         while True:
             with _working_on(inputs, tape):
-                time, wanted = self._advance(values, time)
-            alive = self._alive(values, time) if time < len(self._steps) else None
-            segment = cutter.cut(wanted, alive)
+                start, (time, unknown) = time, self._advance(values, time)
+                launches = [*chain(*values.launches[start:time]), *tape.take_launches()]
+                tape.end_segment(len(launches))
+            alive = self._alive(values, time) if unknown else None
+            segment = cutter.cut(launches, unknown or values.outputs, alive, borders)
             if observer:
-                observer(segment, values)
+                observer(segment, launches, values)
+            if not self._read_back:
+                values.end_plan()
+                self._last = values, cutter
             results = yield segment
             if segment.is_last:
                 return
-            values.host.update(results or {})
+            values.set_read_back(results or {})
 
-    def _budget(self, inputs: Mapping[str, Array]) -> Budget:
+    def _start(self) -> tuple[Values, Cutter]:
+        tape = Tape(self._target, self._programs, Budget())
+        values = Values(tape, self._steps, self._outputs, self._constants, self._weights)
+        return values, Cutter(tape, values.inputs)
+
+    def _budget(self, inputs: Inputs) -> Budget:
         shapes = [x.shape for x in inputs.values() if 0 not in x.shape]
-        longest = max([extent for shape in shapes for extent in shape], default=0)
+        longest = max(chain(*shapes), default=0)
         return Budget(self._file_bytes, self._values + sum(map(math.prod, shapes)), longest)
 
     def _alive(self, values: Values, time: int) -> list[Tensor]:
-        return [x for name, x in values.tensors.items() if self._last_use.get(name, -1) >= time]
+        last_use = self._last_use
+        return [x for name, (x, _) in values.tensors.items() if last_use.get(name, -1) >= time]
 
-    def _advance(self, values: Values, start: int) -> tuple[int, dict[str, Tensor]]:
+    def _advance(self, values: Values, time: int) -> tuple[int, dict[str, Tensor]]:
         """Go on until the host needs something from the device. Returns when, and what."""
-        tape = values.tape
-        for time in range(start, len(self._steps)):
-            step = self._steps[time]
-            tape.node = step.node
-            may_wait = not self._read_back.isdisjoint(step.node.inputs)
-            if may_wait and (unknown := values.to_read_for(step)):
-                tape.budget.spend(_SCAN_COST * len(values.tensors))
-                return time, unknown
-            values.compute(step)
-        outputs = {}
-        for output in self._outputs:
-            tape.node = Border("output", output.name)
-            y = values.tensor(output.name).dense()
-            outputs[output.name] = y.typed(HALF) if (output.dtype, y.dtype) == (HALF, FLOAT) else y
-        return len(self._steps), outputs
+        tape, stale, waiting = values.tape, values.stale, self._waiting_steps
+        while (time := stale.find(True, time)) >= 0:
+            if time in waiting:
+                tape.node = self._steps[time].node
+                if unknown := values.to_read_for(self._steps[time]):
+                    tape.budget.spend(_SCAN_COST * len(values.tensors))
+                    return time, unknown
+            values.compute(time)
+        return len(stale), {}
+
+    @cached_property
+    def _waiting_steps(self) -> set[int]:
+        """The times at which a value may have to be read back."""
+        steps = enumerate(self._steps if self._read_back else ())
+        return {time for time, step in steps if not self._read_back.isdisjoint(step.node.inputs)}
 
     @cached_property
     def _last_use(self) -> dict[str, int]:
-        readers = [*(step.node.inputs for step in self._steps), [y.name for y in self._outputs]]
+        readers = operand_names(self._steps, self._outputs)
         return {name: time for time, names in enumerate(readers) for name in names}
 
 
 @contextmanager
-def _working_on(inputs: Mapping[str, Array], tape: Tape) -> Iterator[None]:
+def _working_on(inputs: Inputs, tape: Tape) -> Iterator[None]:
     """Lets numpy overflow quietly, as the device does, and blames errors on the current node."""
     try:
         with np.errstate(all="ignore"), memory_as_limit():

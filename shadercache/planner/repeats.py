@@ -1,81 +1,70 @@
-"""Lowers a step only once for each layout of its operands, since networks repeat their layers.
+"""What a lowering did, in a form that applies to any operands of the same layout.
 
-A lowering depends on nothing but its attributes and those layouts. So a later step can take the
-launches of an earlier one, with the storage exchanged for its own.
+A lowering depends on nothing but its attributes and those layouts. Networks repeat their layers,
+so most steps can take the launches of an earlier one, with the storage exchanged for their own.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from itertools import chain
 
-from shadercache.planner.steps import Step
 from shadercache.planner.tape import Storage, Tape, TapedLaunch
 from shadercache.planner.tensor import Tensor
 
-_LONGEST_COMPARED = 64
-"""A longer array on the host counts as equal only to itself."""
+Known = tuple[Tensor, Hashable]
+"""A tensor, and its `layout_of`."""
 
 
-class _Precedent(NamedTuple):
-    given: Sequence[Storage]
-    launches: Sequence[TapedLaunch]
-    results: Sequence[Any]
+def layout_of(x: Tensor) -> Hashable:
+    """Return all that a lowering can see of a tensor."""
+    # The lowering may come to use the same literal, which must then not be exchanged.
+    literal = None if x.storage.words is None else x.storage
+    return literal, x.storage.nbytes, x.dtype, x.shape, x.strides, x.offset
 
 
-class Repeats:
-    """For one plan. That keeps all operands alive, so no two of them have the same `id`."""
+class Template:
+    """Launches and results whose storages are positions: those given, then literals, then new."""
 
-    def __init__(self, tape: Tape) -> None:
-        self._tape = tape
-        self._precedents: dict[Hashable, _Precedent] = {}
-
-    def results(
+    def __init__(
         self,
-        step: Step,
-        operands: Sequence[Any],
-        work_out: Callable[[Step, Sequence[Any]], Sequence[Any]],
-    ) -> Sequence[Any]:
-        """What `work_out` gives, and the launches that it writes, without a call if possible."""
-        tape = self._tape
-        key, given = self._key(step, operands)
-        if precedent := self._precedents.get(key):
-            return precedent.results if step.on_host else self._follow(precedent, given)
-        first, marks = len(tape.launches), len(tape.faults) + len(tape.seeds)
-        results = work_out(step, operands)
-        # A fault names its node, and no two nodes may draw the same noise.
-        if marks == len(tape.faults) + len(tape.seeds):
-            self._precedents[key] = _Precedent(given, tape.launches[first:], results)
-        return results
+        given: Sequence[Storage],
+        launches: Sequence[TapedLaunch],
+        results: Sequence[Tensor | None],
+    ) -> None:
+        position = {storage: index for index, storage in enumerate(given)}
+        # Results come first, so that they keep their storage when the steps towards them change.
+        used = chain([y.storage for y in results if y], *[launch.arrays for launch in launches])
+        others = [storage for storage in dict.fromkeys(used) if storage not in position]
+        self._literals = [storage for storage in others if storage.words is not None]
+        made = [storage for storage in others if storage.words is None]
+        self._sizes = [storage.nbytes for storage in made]
+        position.update({x: index for index, x in enumerate(self._literals + made, len(given))})
+        self.launch_count = len(launches)
+        self._launches = [(x, [position[storage] for storage in x.arrays]) for x in launches]
+        self._results = [(y, position[y.storage], layout_of(y)) if y else None for y in results]
 
-    def _key(self, step: Step, operands: Sequence[Any]) -> tuple[Hashable, list[Storage]]:
-        """All that a lowering can see, and the storage that it is given."""
-        key: list[Hashable] = [step.form]
-        given: dict[Storage, int] = {}
-        for x in operands:
-            if type(x) is Tensor:
-                # The lowering may come to use the same literal, which must then not be exchanged.
-                fixed = x.storage in self._tape.literals
-                which = x.storage if fixed else given.setdefault(x.storage, len(given))
-                key.append((which, x.storage.nbytes, x.dtype, x.shape, x.strides, x.offset))
-            elif x is None or x.size > _LONGEST_COMPARED:
-                key.append(id(x))
+    def apply(
+        self, tape: Tape, given: list[Storage], own: list[Storage]
+    ) -> tuple[list[TapedLaunch], list[Known | None]]:
+        """Return the launches and results for other operands.
+
+        New tensors take the storages in `own`, which is extended if it has too few.
+        """
+        for index, nbytes in enumerate(self._sizes):
+            if index < len(own):
+                own[index].nbytes = nbytes
             else:
-                key.append((x.dtype, x.shape, x.tobytes()))
-        return tuple(key), list(given)
-
-    def _follow(self, precedent: _Precedent, given: Sequence[Storage]) -> list[Tensor | None]:
-        tape = self._tape
-        exchanged = dict(zip(precedent.given, given, strict=True))
-
-        def exchange(storage: Storage) -> Storage:
-            if storage not in exchanged:
-                exchanged[storage] = (
-                    storage if storage in tape.literals else Storage(storage.nbytes)
-                )
-            return exchanged[storage]
-
-        for _, program, arrays, parameters, workgroups in precedent.launches:
-            tape.append(program, tuple(map(exchange, arrays)), parameters, workgroups)
-        return [
-            y and Tensor(tape, exchange(y.storage), y.dtype, y.shape, y.strides, y.offset)
-            for y in precedent.results
+                own.append(Storage(nbytes))
+        storage_at, node = (given + self._literals + own).__getitem__, tape.node
+        launches = [
+            TapedLaunch(node, program, tuple(map(storage_at, positions)), packed, groups, work)
+            for (_, program, _, packed, groups, work), positions in self._launches
         ]
+        results: list[Known | None] = []
+        for result in self._results:
+            if result is None:
+                results.append(None)
+            else:
+                y, at, layout = result
+                tensor = Tensor(tape, storage_at(at), y.dtype, y.shape, y.strides, y.offset)
+                results.append((tensor, layout))
+        return launches, results

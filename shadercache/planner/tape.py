@@ -10,6 +10,7 @@ import numpy as np
 from shadercache.device import KernelClass, Target
 from shadercache.graph import Array, Node
 from shadercache.graph.budget import Budget
+from shadercache.planner.work import operations
 from shadercache.programs import Program
 from shadercache.uniforms.strides import Axis, Shape, ceil_div, round_up, walk
 
@@ -20,12 +21,15 @@ _RUN: dict[KernelClass, int] = {"software": 16, "hardware": 1}
 # Their parameters share one binding.
 _MOST_LAUNCHES = 250_000
 
-Place = int | str
-"""The number of a buffer, or the name of a weight."""
+_CAUSES_PER_STEP = 256
+_MOST_SCALARS_KEPT = 1024
+
+RANDOM: Array = np.zeros(0, np.uint32)
+"""As the words of a literal, it stands for new random ones at each run."""
 
 
 class Border(NamedTuple):
-    """An input or an output of the model, while it is being laid out."""
+    """An input or an output of the model."""
 
     side: str
     name: str
@@ -34,13 +38,26 @@ class Border(NamedTuple):
         return f"{self.side} {self.name!r}"
 
 
+class Slot(NamedTuple):
+    """One of the buffers for literals of about 2 ** `size_class` bytes."""
+
+    size_class: int
+    number: int
+
+
+Place = int | str | Slot | Border
+"""The number of a buffer, the name of a weight, a literal's slot, or an array of the caller's."""
+
+
 @dataclass(eq=False, slots=True)
 class Storage:
     """Memory for one tensor and its views. Those never alive together share a buffer."""
 
     nbytes: int
-    place: Place | None = None
-    """Set for a weight, and for what outlives its segment. Neither shares its buffer."""
+    weight: str | None = None
+    """The name of the weight that it holds."""
+    words: Array | None = None
+    """The content of a literal. Neither a weight nor a literal shares its buffer."""
 
 
 class TapedLaunch(NamedTuple):
@@ -49,6 +66,7 @@ class TapedLaunch(NamedTuple):
     arrays: tuple[Storage, ...]
     parameters: bytes
     workgroups: int
+    operations: int
 
 
 class Tape:
@@ -57,15 +75,23 @@ class Tape:
         self.run = _RUN[target.kernel_class]
         self._programs = programs
         self.launches: list[TapedLaunch] = []
-        self._segment_start = 0
-        self.literals: dict[Storage, Array] = {}
+        """Those of the node being lowered."""
+        self._in_plan = self._in_segment = 0
         self.scalars: dict[bytes, Storage] = {}
         """The literals of one element, which many launches share."""
-        self.seeds: list[Storage] = []
         self.node: Node | Border = Border("input", "")
-        """The node being lowered."""
-        self.faults: list[str] = []
-        self.fault_word = Storage(16)
+        self.time = 0
+        """The node being lowered, and its position among the steps."""
+        self.is_repeatable = True
+        """A fault names its node, and no two nodes may draw the same noise."""
+        self.faults: dict[int, str] = {}
+        self._causes: dict[str, int] = {}
+        self.fault_word = Storage(16, words=np.zeros(1, np.int32))
+
+    def start_plan(self, budget: Budget) -> None:
+        self.budget, self._in_plan, self._in_segment = budget, 0, 0
+        if len(self.scalars) > _MOST_SCALARS_KEPT:
+            self.scalars.clear()
 
     def allocate(self, elements: int, shape: Shape) -> Storage:
         """Return storage for a tensor that takes so many elements, with its padding."""
@@ -81,44 +107,58 @@ class Tape:
         return Storage(nbytes)
 
     def check_launch_count(self, to_come: int) -> None:
-        total = len(self.launches) + to_come
-        if (count := total - self._segment_start) > _MOST_LAUNCHES:
+        to_come += len(self.launches)
+        if (count := self._in_segment + to_come) > _MOST_LAUNCHES:
             raise ValueError(
                 f"it needs {count:,} launches or more, and the limit is {_MOST_LAUNCHES:,}; "
                 "use a shorter sequence"
             )
-        if total > self.budget.operations:
+        if (total := self._in_plan + to_come) > self.budget.operations:
             self.budget.check_operations(total, "launches")
 
+    def take_launches(self) -> list[TapedLaunch]:
+        """End the lowering of a node."""
+        launches, self.launches = self.launches, []
+        self._causes.clear()
+        return launches
+
+    def count_launches(self, count: int) -> None:
+        """Charge the plan for launches that have become part of it."""
+        self.check_launch_count(count)
+        self._in_plan += count
+        self._in_segment += count
+
+    def end_segment(self, count: int) -> None:
+        """`count` includes the launches that were kept from an earlier plan."""
+        self.count_launches(count - self._in_segment)
+        self._in_segment = 0
+
     def new_seed(self) -> Storage:
-        self.seeds.append(Storage(16))
-        return self.seeds[-1]
+        self.is_repeatable = False
+        return Storage(16, words=RANDOM)
 
     def fault(self, cause: str) -> int:
-        """The code by which a launch of the current node reports `cause`."""
-        self.faults.append(f"the {self.node} met {cause}")
-        self.literals.setdefault(self.fault_word, np.zeros(1, np.int32))
-        return len(self.faults)
+        """Return the code by which a launch of the current node reports `cause`.
+
+        It does not depend on other nodes, so it holds while they are planned again.
+        """
+        self.is_repeatable = False
+        number = self._causes.setdefault(cause, min(len(self._causes) + 1, _CAUSES_PER_STEP))
+        code = _CAUSES_PER_STEP * self.time + number
+        self.faults[code] = f"the {self.node} met {cause}"
+        return code
 
     def launch(
         self, program: Program, arrays: Sequence[Storage], scalars: dict[str, Any], workgroups: int
     ) -> None:
         assert program in self._programs, f"the {self.node} did not declare {program.name}"
         if workgroups:
+            self.check_launch_count(1)
             scalars["workgroups"] = workgroups
-            self.append(program, tuple(arrays), program.kernel.parameters.pack(scalars), workgroups)
-
-    def append(
-        self, program: Program, arrays: tuple[Storage, ...], parameters: bytes, workgroups: int
-    ) -> None:
-        self.check_launch_count(1)
-        self.launches.append(TapedLaunch(self.node, program, arrays, parameters, workgroups))
-
-    def end_segment(self) -> tuple[list[TapedLaunch], list[Storage]]:
-        """The launches and the seeds since the last segment ended."""
-        launches, seeds = self.launches[self._segment_start :], self.seeds
-        self._segment_start, self.seeds = len(self.launches), []
-        return launches, seeds
+            packed, work = program.kernel.parameters.pack(scalars), operations(program, scalars)
+            self.launches.append(
+                TapedLaunch(self.node, program, tuple(arrays), packed, workgroups, work)
+            )
 
     def workgroups(self, program: Program, threads: int) -> int:
         return ceil_div(threads, program.kernel.lanes(self.target))

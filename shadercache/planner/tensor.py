@@ -142,14 +142,13 @@ def unbroadcast(array: Array) -> Array:
 
 
 def literal(tape: Tape, array: Array) -> Tensor:
-    """A value that is known while planning, and is uploaded with the inputs."""
+    """A value that is known while planning, and is uploaded when it changes."""
     stored = unbroadcast(array)
     tensor = empty(tape, computed_as(array.dtype), stored.shape if array.size else array.shape)
     if array.size:
-        words = for_device(stored)
+        words = tensor.storage.words = for_device(stored)
         if words.size == 1:
             tensor.storage = tape.scalars.setdefault(words.tobytes(), tensor.storage)
-        tape.literals[tensor.storage] = words
     return tensor.broadcast(array.shape)
 
 

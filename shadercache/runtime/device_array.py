@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,23 +13,20 @@ from shadercache.device import Device
 from shadercache.errors import InputError
 from shadercache.graph.model import Array, DType
 from shadercache.planner.elements import ALL_TYPES, FLOAT, HALF, INT32, INT64, for_device, held_as
+from shadercache.uniforms.strides import round_up
 
-# No backend binds an empty buffer, or one too small for a vector.
-_LEAST_BYTES = 16
+# Kernels read whole vectors, and no backend binds an empty buffer.
+_VECTOR_BYTES = 16
 
 
 class _Memory:
-    """A buffer, which is released when the last array that shows it is dropped."""
+    """A buffer, which is handed to `release` when the last array that shows it is dropped."""
 
-    def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
-        nbytes, limit = 4 * math.prod(shape), backend.limits.binding_bytes
-        if nbytes > limit:
-            raise InputError(
-                f"an array of shape {shape} takes {nbytes / 2**20:,.1f} MiB, and this device's "
-                f"limit for one binding is {limit / 2**20:,.0f} MiB"
-            )
-        self.backend, self.buffer = backend, backend.allocate(max(nbytes, _LEAST_BYTES))
-        weakref.finalize(self, backend.release, self.buffer).atexit = False
+    __slots__ = ("__weakref__", "backend", "buffer")
+
+    def __init__(self, backend: Backend, buffer: Buffer, release: Callable[[Buffer], None]) -> None:
+        self.backend, self.buffer = backend, buffer
+        weakref.finalize(self, release, buffer).atexit = False
 
 
 class DeviceArray:
@@ -90,7 +88,7 @@ class DeviceArray:
 
     def reshape(self, *shape: Any) -> "DeviceArray":
         """The same memory in another shape, which is given as NumPy takes it."""
-        return _view(self._memory, self._dtype, stand_in(self).reshape(*shape).shape)
+        return _view(self._memory, self._dtype, _stand_in(self).reshape(*shape).shape)
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise TypeError("a DeviceArray leaves its device only when asked; call its numpy()")
@@ -103,9 +101,31 @@ class DeviceArray:
         return f"<DeviceArray {self.dtype} {self.shape} on {device.name} through {device.backend}>"
 
 
+def bytes_for(shape: tuple[int, ...]) -> int:
+    """Return the size of the smallest buffer that holds an array."""
+    return round_up(4 * math.prod(shape) or 1, _VECTOR_BYTES)
+
+
 def allocate(backend: Backend, dtype: DType, shape: tuple[int, ...]) -> DeviceArray:
     """Its contents are undefined."""
-    return _view(_Memory(backend, shape), dtype, shape)
+    nbytes, limit = bytes_for(shape), backend.limits.binding_bytes
+    if nbytes > limit:
+        raise InputError(
+            f"an array of shape {shape} takes {nbytes / 2**20:,.1f} MiB, and this device's "
+            f"limit for one binding is {limit / 2**20:,.0f} MiB"
+        )
+    return adopt(backend, backend.allocate(nbytes), backend.release, dtype, shape)
+
+
+def adopt(
+    backend: Backend,
+    buffer: Buffer,
+    release: Callable[[Buffer], None],
+    dtype: DType,
+    shape: tuple[int, ...],
+) -> DeviceArray:
+    """Return an array that owns `buffer`, and hands it to `release` when it is dropped."""
+    return _view(_Memory(backend, buffer, release), dtype, shape)
 
 
 def upload(backend: Backend, values: Array) -> DeviceArray:
@@ -131,6 +151,8 @@ def buffer_of(array: DeviceArray) -> Buffer:
 
 def typed_as(array: DeviceArray, dtype: DType) -> DeviceArray | None:
     """The same memory as `dtype`, if its words would mean the same numbers."""
+    if array.dtype == dtype:
+        return array
     own = INT32 if array.dtype == INT64 else array.dtype
     widens = np.can_cast(own, INT32 if dtype == INT64 else dtype)
     if widens and (own.kind == "f") == (dtype.kind == "f"):
@@ -138,7 +160,7 @@ def typed_as(array: DeviceArray, dtype: DType) -> DeviceArray | None:
     return None
 
 
-def stand_in(array: DeviceArray) -> Array:
+def _stand_in(array: DeviceArray) -> Array:
     """A NumPy array of the same type and shape, which takes no memory."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape)
 

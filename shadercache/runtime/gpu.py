@@ -60,11 +60,15 @@ def load_on_gpu(
             engine = GpuEngine(prepared.graph, compiler.backend, programs)
             mark("weights")
 
-            # 5. The cached programs are restored, and the compiled ones stored.
             try:
+                # 5. Meanwhile a model with fixed shapes is planned.
+                engine.plan_ahead()
+
+                # 6. The cached programs are restored, and the compiled ones stored.
                 engine.records = compiler.finish(partial(task.report, "compiling"))
                 engine.stats = stats_of(engine.records)
                 store.put_manifest(prepared.manifest(programs))
+                engine.bind_ahead()
             except BaseException:
                 engine.close()
                 raise

@@ -38,10 +38,18 @@ class GpuEngine(Engine):
     def is_lost(self) -> bool:
         return self._backend.is_lost
 
+    def plan_ahead(self) -> None:
+        """Do the planning of the first run now, if the model's shapes are fixed."""
+        self._executor.plan_ahead()
+
+    def bind_ahead(self) -> None:
+        """Give that plan its buffers. The programs must be built."""
+        self._executor.bind_ahead()
+
     def explain(self) -> Explanation:
         from shadercache.planner.explaining import explain_prepared
 
-        return explain_prepared(self._outline)
+        return explain_prepared(self._outline, self._backend.target)
 
     def _profile(self, arrays: Mapping[str, Any]) -> Profile:
         from shadercache.runtime.profiling.gpu import profile_gpu

@@ -76,7 +76,7 @@ def test_threads_get_their_own_answers(gpu):
 def test_recording_never_builds(gpu):
     x, y = gpu.allocate(16), gpu.allocate(16)
     with pytest.raises(CompileError, match="scale_901 was launched but never built"):
-        gpu.record([replace(add(y, x, x, 4), shader=scaling(901))])
+        gpu.record([add(y, x, x, 4)._replace(shader=scaling(901))])
 
 
 def test_a_rejected_shader_is_named_and_shown_with_line_numbers(gpu):
@@ -106,12 +106,12 @@ def test_too_many_workgroups_raise(gpu):
     x, y = gpu.allocate(16), gpu.allocate(16)
     workgroups = gpu.limits.workgroups_per_axis**2 + 1
     with pytest.raises(DeviceError, match="workgroups"):
-        gpu.record([replace(add(y, x, x, 4), workgroups=workgroups)])
+        gpu.record([add(y, x, x, 4)._replace(workgroups=workgroups)])
 
 
 def test_a_launch_that_the_driver_refuses_raises_and_the_device_survives(gpu, monkeypatch):
     x, y = gpu.allocate(16), gpu.allocate(16)
-    too_wide = replace(add(y, x, x, 4), workgroups=gpu.limits.workgroups_per_axis + 1)
+    too_wide = add(y, x, x, 4)._replace(workgroups=gpu.limits.workgroups_per_axis + 1)
     with monkeypatch.context() as patch:
         patch.setattr(gpu, "limits", replace(gpu.limits, workgroups_per_axis=2**31))
         with pytest.raises(DeviceError, match="failed"):
@@ -154,5 +154,5 @@ def test_a_program_binary_that_the_driver_refuses_is_built_from_its_text(gpu):
     shader = scaling(7)
     gpu.build(shader, (gpu.program_binary(ADD) or b"")[:40] + b"garbled")
     x, y = gpu.allocate(16), gpu.allocate(16)
-    recording = gpu.record([replace(add(y, x, x, 4), shader=shader)])
+    recording = gpu.record([add(y, x, x, 4)._replace(shader=shader)])
     assert floats(gpu.run(recording, [(x, VALUES)], [(y, 8)])[0]) == [7.5, 15]

@@ -142,7 +142,7 @@ def test_a_model_that_was_interrupted_gives_the_right_answer_next(backend, monke
 def _slow_launch(gpu, workgroups):
     gpu.build(SLOW)
     x, y = gpu.allocate(4 * workgroups), gpu.allocate(4 * workgroups)
-    recording = gpu.record([replace(add(y, x, x, workgroups, addend=60_000), shader=SLOW)])
+    recording = gpu.record([add(y, x, x, workgroups, addend=60_000)._replace(shader=SLOW)])
     writes, reads = [(x, np.ones(workgroups, np.float32))], [(y, 4)]
     return lambda: np.frombuffer(gpu.run(recording, writes, reads)[0], np.float32).item()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from shadercache.backends.interface import Buffer
+from shadercache.backends.recording import Buffer
 from shadercache.device import Launch
 
 _GENERATION_SIZE = 4096

@@ -1,0 +1,22 @@
+"""Estimates a launch's arithmetic, so that a first run can be cut into batches of a safe length."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from shadercache.programs import Program
+from shadercache.programs.kernels.windows import MATRIX
+
+_PRODUCTS = frozenset(MATRIX)
+
+
+def operations(program: Program, scalars: Mapping[str, Any]) -> int:
+    """Return the multiplications and additions of a matrix product, and 0 for another kernel.
+
+    A product's workgroups say nothing of its depth, which may be one term or tens of thousands.
+    """
+    if program not in _PRODUCTS:
+        return 0
+    products = scalars["length"] * math.prod(scalars["extents"])
+    results = products * scalars["rows"] * 4 * scalars["quads"]
+    return int(2 * results * scalars["depth"] * math.prod(scalars["taps"]))
