@@ -98,7 +98,7 @@ class _Fuser:
         if first.op in _TAKE_ACTIVATION and (activation := self._activation(second)):
             return replace(first, attributes={**first.attributes, "activation": activation})
         other = second.input(1 if second.inputs[0] == first.outputs[0] else 0)
-        if first.op == "LayerNormalization":
+        if first.op in ("LayerNormalization", "RMSNormalization"):
             return self._with_scale_or_bias(first, second, other)
         if first.op not in _PRODUCTS or first.input(3):
             return None
@@ -142,7 +142,7 @@ class _Fuser:
     def _with_scale_or_bias(self, first: Node, second: Node, other: str) -> Node | None:
         if second.op == "Mul" and len(first.inputs) == 1:
             return replace(first, inputs=(first.inputs[0], other))
-        if second.op == "Add" and not first.input(2):
+        if second.op == "Add" and first.op == "LayerNormalization" and not first.input(2):
             return replace(first, inputs=(first.inputs[0], first.input(1), other))
         return None
 

@@ -1,4 +1,4 @@
-"""Pattern rewrites: GELU, swish, hard swish and layer norm, where an exporter spelled them out."""
+"""Pattern rewrites: activations and normalisations, where an exporter spelled them out."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,17 @@ Pattern: TypeAlias = str | float | tuple[Any, ...]
 _GAUSS = ("Add", ("Erf", ("Div", "x", math.sqrt(2))), 1.0)
 _RELU6 = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
 _CENTRED = ("Sub", "x", ("RowMean", "x"))
-_SQUARES = (("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED))
+
+
+def _normalised(x: Pattern) -> Iterator[tuple[Any, ...]]:
+    """Yield the ways to divide `x` by the root of the mean of its squares."""
+    for squares in (("Pow", x, 2.0), ("Mul", x, x)):
+        mean = ("Add", ("RowMean", squares), "epsilon")
+        root = ("Sqrt", mean)
+        yield ("Div", x, root)
+        for inverse in (("Div", 1.0, root), ("Reciprocal", root), ("Pow", mean, -0.5)):
+            yield ("Mul", x, inverse)
+
 
 _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
     ("Gelu", ("Mul", ("Mul", "x", _GAUSS), 0.5)),
@@ -27,10 +37,8 @@ _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
     ("HardSwish", ("Div", ("Mul", "x", _RELU6), 6.0)),
     ("HardSwish", ("Mul", "x", ("Div", _RELU6, 6.0))),
     ("Swish", ("Mul", "x", ("Sigmoid", "x"))),
-    *(
-        ("LayerNormalization", ("Div", _CENTRED, ("Sqrt", ("Add", ("RowMean", each), "epsilon"))))
-        for each in _SQUARES
-    ),
+    *(("LayerNormalization", each) for each in _normalised(_CENTRED)),
+    *(("RMSNormalization", each) for each in _normalised("x")),
 ]
 
 

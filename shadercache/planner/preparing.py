@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shadercache.graph import Array, Graph
+from shadercache.graph.aliases import find_aliases
 from shadercache.graph.branches import guard_branches
 from shadercache.graph.budget import Budget
 from shadercache.graph.element_types import widened
@@ -51,6 +52,7 @@ def prepare(graph: Graph) -> PreparedGraph:
     def is_float(name: str) -> bool:
         return dtypes.get(name) in FLOATS and name not in on_host
 
+    graph = find_aliases(graph, dtypes, on_host, budget)
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
     with np.errstate(all="ignore"):
         graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)

@@ -12,10 +12,10 @@ from tests.operators.building import Input, op
 ODD_SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 40, 65)
 
 
-def drawn(test):
+def drawn(test, examples=25):
     """Makes a property of a test that takes `draw`."""
-    examples = settings(max_examples=int(os.environ.get("EXAMPLES", "25")))
-    return examples(given(draw=st.builds(Draw, st.data()))(test))
+    limited = settings(max_examples=int(os.environ.get("EXAMPLES", examples)))
+    return limited(given(draw=st.builds(Draw, st.data()))(test))
 
 
 class Draw:

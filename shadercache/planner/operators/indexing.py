@@ -51,6 +51,19 @@ def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return take(x, indices, axis_in(axis, x.ndim))
 
 
+@operator("Pick", types=ALL_TYPES)
+def pick(x: Tensor, *, axis: int = 0, first: int, step: int, shape: Sequence[int]) -> Tensor:
+    """A Gather as a view. Its indices, of this `shape`, go evenly from the `first`."""
+    axis = axis_in(axis, x.ndim)
+    extent, stride, count = x.shape[axis], x.strides[axis], math.prod(shape)
+    if not all(-extent <= index < extent for index in (first, first + step * (count - 1))):
+        raise ValueError(f"it has an index outside the range {-extent} to {extent - 1}")
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    strides = (*x.strides[:axis], stride * step, *x.strides[axis + 1 :])
+    picked = x.view((*before, count, *after), strides, first % extent * stride)
+    return picked.reshape((*before, *shape, *after))
+
+
 @operator("GatherElements", GATHER, types=ALL_TYPES, one_type=False)
 def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return take_along(x, indices, axis_in(axis, x.ndim))

@@ -58,7 +58,12 @@ def layer_norm(
 
 @operator("RMSNormalization", [*LAYER_NORM, *ARITHMETIC])
 def rms_norm(
-    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: Literal[1] = 1
+    x: Tensor,
+    scale: Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: Literal[1] = 1,
 ) -> Tensor:
     return _normalise_rows(x, scale, None, axis, epsilon, uncentred=True)
 
