@@ -5,7 +5,7 @@ import pytest
 
 import shadercache as sc
 from tests.operators.building import Input, build, call, op, typed_model
-from tests.operators.comparing import assert_matches, onnx_reference
+from tests.operators.comparing import assert_close, assert_matches, onnx_reference, onnx_runtime
 from tests.operators.drawing import drawn
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -81,6 +81,38 @@ def test_a_small_layer_takes_few_launches(backend, kernels, monkeypatch, name, s
     model, feeds = build(*results)
     with sc.load(model, backend=backend, workers=0) as loaded:
         assert len(loaded.profile(feeds).kernels) < 40
+
+
+@pytest.mark.parametrize("kernels", ["software", "hardware"])
+@pytest.mark.parametrize("name", GATES)
+def test_a_state_of_any_size_is_shared_out_among_the_lanes(backend, kernels, monkeypatch, name):
+    monkeypatch.setenv("SHADERCACHE_KERNELS", kernels)
+    rng = np.random.default_rng(0)
+
+    def layer(size):
+        shapes = (3, 2, 1), (1, GATES[name] * size, 1), (1, GATES[name] * size, size)
+        x, weights, recurrence = (rng.standard_normal(shape, "f") for shape in shapes)
+        operands = map(Input, (x, weights, recurrence / size**0.5))
+        resets = 1 if name == "GRU" else None
+        return build(call(name, *operands, hidden_size=size, linear_before_reset=resets))
+
+    any_size, _ = layer(1)
+    attributes = any_size.graph.node[0].attribute
+    attributes.remove(next(each for each in attributes if each.name == "hidden_size"))
+    with sc.load(any_size, backend=backend, workers=0) as loaded:
+        for model, feeds in map(layer, range(3, 257, 4)):
+            assert_close(loaded.run(feeds)["y0"], onnx_runtime(model, feeds)[0])
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (1, 1, 2), (1, 2, 1)])
+def test_a_state_of_the_wrong_shape_is_refused(backend, shape):
+    x, weights = np.ones((3, 2, 2), "f"), np.ones((1, 2, 2), "f")
+    model = typed_model(op.RNN(Input(x), weights, weights, None, None, np.ones(shape, "f")))
+    with (
+        sc.load(model, backend=backend, workers=0) as loaded,
+        pytest.raises(sc.InputError, match="an initial state"),
+    ):
+        loaded.run(x)
 
 
 @drawn

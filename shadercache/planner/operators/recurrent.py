@@ -238,6 +238,11 @@ def _layer(
     zeros = scalar(x, 0).broadcast((len(backwards), batch, size))
     given_states = (initial_h, initial_c)[: 2 if op == "LSTM" else 1]
     initial = [state.move_axis(layout, 0) if state else zeros for state in given_states]
+    if any(state.shape != zeros.shape for state in initial):
+        raise ValueError(
+            f"an initial state does not have {len(backwards)} direction(s), a batch of {batch} "
+            f"and a size of {size}"
+        )
     ends = lengths and lengths.reshape((batch, 1))
 
     form = {

@@ -25,6 +25,7 @@ fn gate_sum(at: i32, gate: i32, quad: i32) -> vec4<f32> {
 
 fn run(group: i32, lane: i32) {
     let owns_units: bool = lane < params.quads;
+    let tasks: i32 = params.gates * params.quads;
     let state: i32 = group * params.quads + lane;
     let cell_state: i32 = state + params.sequences * params.quads;
     // Padding may hold anything, and even times a zero weight a NaN would spread.
@@ -41,9 +42,13 @@ fn run(group: i32, lane: i32) {
     for (var turn: i32 = 0; turn < params.turns; turn += 1) {
         let time: i32 = params.first + turn * params.direction;
         workgroupBarrier();
-        for (var task: i32 = lane; task < params.gates * params.quads; task += LANES) {
-            let gate: i32 = task / params.quads;
-            recalled[task] = recall(gate, task - gate * params.quads);
+        // All lanes leave together. On Mesa 22's OpenGL, one that left early had a wrong sum.
+        for (var start: i32 = 0; start < tasks; start += LANES) {
+            let task: i32 = start + lane;
+            if task < tasks {
+                let gate: i32 = task / params.quads;
+                recalled[task] = recall(gate, task - gate * params.quads);
+            }
         }
         workgroupBarrier();
         if owns_units {
