@@ -23,6 +23,10 @@ class InputError(ShaderCacheError):
     """The inputs do not suit the model, or are too large for the device."""
 
 
+class TooLargeError(InputError):
+    """A run passes a limit on sizes that the CPU does not have, so a fallback can answer it."""
+
+
 class CacheMissError(ShaderCacheError):
     """A program would have to be compiled, and the caller asked for `on_miss="error"`."""
 

@@ -89,7 +89,8 @@ class Metadata:
     graph_name: str = ""
     graph_description: str = ""
     version: int | None = None
-    properties: Mapping[str, str] = field(default_factory=dict)
+    properties: Mapping[str, str | bytes] = field(default_factory=dict)
+    """Only a TFLite file has entries that are not text."""
 
 
 @dataclass(frozen=True)

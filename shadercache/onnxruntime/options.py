@@ -3,7 +3,13 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from shadercache.onnxruntime.stand_ins import ignored, refusal, refused
+from shadercache.onnxruntime.stand_ins import (
+    NO_ADAPTERS,
+    NO_COMPILED_MODELS,
+    ignored,
+    refusal,
+    refused,
+)
 
 _SAVE_WEIGHTS = "save the weights with the model, and load it by its path"
 # These say where a model's content comes from. All other entries trade time, memory or accuracy.
@@ -27,6 +33,16 @@ class ExecutionOrder(IntEnum):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
+
+
+class OrtExecutionProviderDevicePolicy(IntEnum):
+    DEFAULT = 0
+    PREFER_CPU = 1
+    PREFER_NPU = 2
+    PREFER_GPU = 3
+    MAX_PERFORMANCE = 4
+    MAX_EFFICIENCY = 5
+    MIN_OVERALL_POWER = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -62,8 +78,16 @@ class SessionOptions:
         """`get_inputs` and `get_outputs` then report this size. The programs serve every size."""
         self._axes[name] = size
 
-    add_free_dimension_override_by_denotation = ignored
-    add_provider = set_provider_selection_policy = ignored
+    def has_providers(self) -> bool:
+        return False
+
+    add_free_dimension_override_by_denotation = clear_ep_context_data_read_func = ignored
+    add_provider = add_provider_for_devices = ignored
+    set_provider_selection_policy = set_provider_selection_policy_delegate = ignored
+    set_ep_context_data_read_func = refused("set_ep_context_data_read_func", NO_COMPILED_MODELS)
+    set_load_cancellation_flag = refused(
+        "set_load_cancellation_flag", "use `shadercache.load(wait=False)`, and close the model"
+    )
     add_initializer = refused("add_initializer", _SAVE_WEIGHTS)
     add_external_initializers = refused("add_external_initializers", _SAVE_WEIGHTS)
     add_external_initializers_from_files_in_memory = add_external_initializers
@@ -87,7 +111,7 @@ class RunOptions:
     def get_run_config_entry(self, key: str) -> str:
         return _entry(self._entries, key)
 
-    add_active_adapter = refused("add_active_adapter", "merge the adapter into the model")
+    add_active_adapter = refused("add_active_adapter", NO_ADAPTERS)
 
 
 def _entry(entries: dict[str, str], key: str) -> str:

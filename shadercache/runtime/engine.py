@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.compiler.records import LoadStats, ProgramInfo
@@ -19,6 +19,7 @@ from shadercache.runtime.inputs import (
     check_devices,
     checked_inputs,
     chosen_outputs,
+    wanted_outputs,
 )
 
 if TYPE_CHECKING:
@@ -67,17 +68,21 @@ class Engine(ABC):
         """Whether its device has failed for good."""
         return False
 
-    def run(self, inputs: Inputs, on_device: OnDevice = False) -> Outputs[Any]:
+    def run(
+        self, inputs: Inputs, on_device: OnDevice = False, outputs: Collection[str] | None = None
+    ) -> Outputs[Any]:
         arrays = self._checked(inputs)
-        staying = chosen_outputs(on_device, [output.name for output in self.outputs])
+        wanted = wanted_outputs(outputs, [output.name for output in self.outputs])
+        staying = chosen_outputs(on_device, wanted)
         if staying and self.device.backend == "cpu":
             raise InputError(
                 f"the model {self.name!r} runs on the CPU, so its outputs cannot stay on a device; "
                 "if that is its fallback, ask for this only once the model is `ready`"
             )
-        outputs = Outputs(self._exclusively(lambda: self._compute(arrays, staying)))
-        outputs.device = self.device
-        return outputs
+        computed = self._exclusively(lambda: self._compute_only(wanted, arrays, staying))
+        results = Outputs({name: computed[name] for name in wanted})
+        results.device = self.device
+        return results
 
     def profile(self, inputs: Inputs) -> Profile:
         arrays = self._checked(inputs)
@@ -115,6 +120,12 @@ class Engine(ABC):
                 self._busy = False
                 if self._closed and not was_closed:
                     self._release()
+
+    def _compute_only(
+        self, wanted: Sequence[str], arrays: Mapping[str, Any], staying: Set[str]
+    ) -> Mapping[str, Any]:
+        """Compute at least the outputs in `wanted`."""
+        return self._compute(arrays, staying)
 
     @abstractmethod
     def _profile(self, arrays: Mapping[str, Any]) -> Profile: ...

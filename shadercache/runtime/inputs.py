@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shadercache.device import Device
-from shadercache.errors import InputError
+from shadercache.errors import InputError, TooLargeError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.device_array import DeviceArray, typed_as
 
@@ -41,12 +41,30 @@ def checked_inputs(
     }
 
 
+def wanted_outputs(wanted: Collection[str] | None, names: Sequence[str]) -> tuple[str, ...]:
+    """Return the names that were asked for, once each and in that order. None asks for all."""
+    if wanted is None:
+        return tuple(names)
+    chosen = tuple(dict.fromkeys([wanted] if isinstance(wanted, str) else wanted))
+    if not chosen or not set(chosen).issubset(names):
+        unknown = [name for name in chosen if name not in names] or "none"
+        raise InputError(f"the model has the outputs {names}, but was asked for {unknown}")
+    return chosen
+
+
+def on_host(given: Inputs) -> Inputs:
+    """Return the same inputs, with a copy in place of each `DeviceArray`."""
+    if isinstance(given, Mapping):
+        return {name: x.numpy() if isinstance(x, DeviceArray) else x for name, x in given.items()}
+    return given.numpy() if isinstance(given, DeviceArray) else given
+
+
 def chosen_outputs(on_device: OnDevice, names: Sequence[str]) -> frozenset[str]:
     if isinstance(on_device, bool):
         return frozenset(names if on_device else ())
     chosen = frozenset([on_device] if isinstance(on_device, str) else on_device)
     if unknown := [name for name in chosen if name not in names]:
-        raise InputError(f"on_device names {unknown}, but the outputs are {names}")
+        raise InputError(f"on_device names {unknown}, but the outputs are {list(names)}")
     return chosen
 
 
@@ -81,7 +99,7 @@ def checked_array(
         )
     _check_shape(array.shape, info, taker)
     if 4 * array.size > most_bytes:  # before converting it, which would take the memory
-        raise InputError(
+        raise TooLargeError(
             f"input {info.name!r} of shape {array.shape} takes {array.size / 2**18:,.1f} MiB, and "
             f"this device's limit for one binding is {most_bytes / 2**20:,.0f} MiB"
         )

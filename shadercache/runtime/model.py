@@ -6,22 +6,26 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
-from shadercache.errors import NEXT_STEP, DeviceError, ShaderCacheError
+from shadercache.errors import NEXT_STEP, DeviceError, ShaderCacheError, TooLargeError
 from shadercache.runtime.load_task import LoadTask
 
 if TYPE_CHECKING:
     from shadercache.compiler import LoadStats, ProgramInfo
     from shadercache.device import Device
     from shadercache.graph import TensorInfo
+    from shadercache.graph.model import Metadata
     from shadercache.planner.explaining import Explanation
     from shadercache.runtime.device_array import DeviceArray
     from shadercache.runtime.engine import Engine, Outputs
     from shadercache.runtime.inputs import Inputs, OnDevice
     from shadercache.runtime.profiling.records import Profile
+
+Names = Collection[str] | None
 
 
 class Model:
@@ -34,6 +38,7 @@ class Model:
     def __init__(self, wanted: LoadTask, fallback: LoadTask | None = None) -> None:
         self._wanted, self._fallback = wanted, fallback
         self._warned = threading.Lock()
+        self._last_excess = ""
         self._process = os.getpid()
         self._close = weakref.finalize(self, _close_all, self._process, wanted, fallback)
         self._close.atexit = False
@@ -77,6 +82,12 @@ class Model:
         return self._engine().outputs
 
     @property
+    def metadata(self) -> Metadata:
+        """What the model's file says about itself."""
+        metadata = self._engine().metadata
+        return replace(metadata, properties=dict(metadata.properties))
+
+    @property
     def programs(self) -> tuple[ProgramInfo, ...]:
         """Every program that the model can launch, at any input shape."""
         return self._engine().programs
@@ -92,29 +103,49 @@ class Model:
         return self._engine().device
 
     @overload
-    def run(self, inputs: Inputs, *, on_device: Literal[False] = False) -> Outputs: ...
+    def run(
+        self, inputs: Inputs, *, outputs: Names = None, on_device: Literal[False] = False
+    ) -> Outputs: ...
 
     @overload
-    def run(self, inputs: Inputs, *, on_device: Literal[True]) -> Outputs[DeviceArray]: ...
+    def run(
+        self, inputs: Inputs, *, outputs: Names = None, on_device: Literal[True]
+    ) -> Outputs[DeviceArray]: ...
 
     @overload
-    def run(self, inputs: Inputs, *, on_device: OnDevice) -> Outputs[Any]: ...
+    def run(
+        self, inputs: Inputs, *, outputs: Names = None, on_device: OnDevice
+    ) -> Outputs[Any]: ...
 
-    def run(self, inputs: Inputs, *, on_device: OnDevice = False) -> Outputs[Any]:
+    def run(
+        self, inputs: Inputs, *, outputs: Names = None, on_device: OnDevice = False
+    ) -> Outputs[Any]:
         """Compute the outputs. This never compiles, and is safe from several threads.
 
         Args:
             inputs: An array for each input's name, or a bare array if there is one input.
                 Each may be a `DeviceArray` on this model's device.
+            outputs: The names of those to return, if not all. A GPU skips the others' work.
             on_device: Which outputs to return as `DeviceArray`s: True for all, or their names.
         """
         engine = self._engine()
         try:
-            return engine.run(inputs, on_device)
+            return engine.run(inputs, on_device, outputs)
+        except TooLargeError as error:
+            if self._fallback is None or on_device:
+                raise
+            from shadercache.runtime.inputs import on_host
+
+            if (excess := str(error)) != self._last_excess:
+                self._last_excess = excess
+                logging.getLogger("shadercache").warning(
+                    "%r answers this run from the CPU: %s", engine.name, excess
+                )
+            return self._fallback.result().run(on_host(inputs), False, outputs)
         except DeviceError:
             if (successor := self._engine()) is engine:
                 raise
-            return successor.run(inputs, on_device)
+            return successor.run(inputs, on_device, outputs)
 
     def profile(self, inputs: Inputs) -> Profile:
         """Compute the outputs as `run` does, and measure each launch. It runs the model thrice."""

@@ -11,6 +11,7 @@ import pytest
 import shadercache as sc
 import shadercache.onnxruntime as ort
 from tests.backends.fresh_process import fresh
+from tests.operators.building import Input, op, typed_model
 
 
 def _install_and_run(path, real_first):
@@ -106,3 +107,50 @@ def test_an_unknown_keyword_is_ignored_with_a_warning(path, caplog):
     session = ort.InferenceSession(path, provider=["CUDAExecutionProvider"], backend="cpu")
     assert session.get_providers() == ["CPUExecutionProvider"]
     assert "InferenceSession ignores provider" in caplog.text
+
+
+def _sessions_after_install(path):
+    ort.install(fallback="cpu", device="no such GPU", wait=True)
+    with pytest.raises(sc.DeviceError, match="no such GPU"):
+        ort.InferenceSession(path, fallback="none")
+    covered = ort.InferenceSession(path).get_providers()
+    ort.install(on_miss="error", cache_dir=Path(path).with_name("empty"))
+    with pytest.raises(sc.CacheMissError):
+        ort.InferenceSession(path)
+    return covered
+
+
+def test_install_gives_its_options_to_sessions_that_do_not_give_their_own(path):
+    assert fresh(_sessions_after_install, path) == ["CPUExecutionProvider"]
+
+
+@pytest.mark.parametrize("options", [{"fallbak": "cpu"}, {"fallback": "gpu"}, {"on_miss": "no"}])
+def test_install_refuses_a_mistake_before_it_changes_anything(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        ort.install(**options)
+    assert sys.modules.get("onnxruntime") is not ort
+
+
+def _use_the_real_tools(source, target):
+    """The imports are those of optimum, which sentence-transformers uses."""
+    ort.install()
+    from onnxruntime import quantization
+    from onnxruntime.capi._pybind_state import quantize_matmul_4bits
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+    from onnxruntime.quantization.onnx_quantizer import ONNXQuantizer
+    from onnxruntime.transformers.fusion_options import FusionOptions
+
+    assert all(map(callable, [quantize_matmul_4bits, ONNXQuantizer, FusionOptions]))
+    assert quantization.QuantType is QuantType
+    quantize_dynamic(source, target, weight_type=QuantType.QUInt8)
+    session = import_module("onnxruntime").InferenceSession(target)
+    assert (type(session), session._model_path) == (ort.InferenceSession, target)
+    return session.run(None, {"x": np.float32([[1, 2]])})[0].tolist()
+
+
+def test_the_real_packages_tools_come_through(tmp_path):
+    product = op.MatMul(Input(np.float32([[0, 0]]), "x"), np.float32([[1, 2], [3, 4]]))
+    (source := tmp_path / "float.onnx").write_bytes(typed_model(product).SerializeToString())
+    result = fresh(_use_the_real_tools, source, target := tmp_path / "8-bit.onnx")
+    reference = sc.load(target, backend="cpu").run([[1, 2]])["y0"]
+    np.testing.assert_allclose(result, reference, rtol=1e-5)

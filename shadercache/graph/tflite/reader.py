@@ -13,6 +13,7 @@ from shadercache.graph.limits import LimitError, memory_as_limit
 from shadercache.graph.model import Graph, Node, Origin, TensorInfo
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.file import File
+from shadercache.graph.tflite.metadata import read_metadata
 from shadercache.graph.tflite.names import distinct_names
 from shadercache.graph.tflite.subgraph import SubgraphReader
 
@@ -22,7 +23,8 @@ def read_tflite(content: memoryview, name: str) -> Graph:
     problem = f"{name!r} is not a readable TFLite model"
     try:
         with np.errstate(all="ignore"):
-            return _Reader(File(content)).graph(name, hashlib.sha256(content).hexdigest())
+            graph = _Reader(File(content)).graph(name, hashlib.sha256(content).hexdigest())
+            return replace(graph, metadata=read_metadata(content))
     except LimitError:
         raise
     except struct.error as error:

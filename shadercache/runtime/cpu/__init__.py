@@ -22,9 +22,7 @@ def _open(model: ModelSource) -> Engine:
     source = source.absolute() if isinstance(source, Path) else source
     try:
         if is_tflite(source):
-            from shadercache.runtime.cpu.tflite import LiteRtEngine
-
-            return LiteRtEngine(source, name)
+            return _open_tflite(source, name)
         from shadercache.runtime.cpu.onnx import OnnxRuntimeEngine
 
         return OnnxRuntimeEngine(source, name)
@@ -32,3 +30,12 @@ def _open(model: ModelSource) -> Engine:
         # Our own reader says better what is wrong with a file, if anything is.
         read_model(model)
         raise UnsupportedModelError(str(refusal)) from refusal
+
+
+def _open_tflite(source: Path | bytes, name: str) -> Engine:
+    from shadercache.graph.tflite.metadata import read_metadata
+    from shadercache.runtime.cpu.tflite import LiteRtEngine
+
+    engine = LiteRtEngine(source, name)
+    engine.metadata = read_metadata(source.read_bytes() if isinstance(source, Path) else source)
+    return engine

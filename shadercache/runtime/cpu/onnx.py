@@ -20,6 +20,7 @@ from shadercache.runtime.profiling.records import KernelProfile, Profile, Span
 _PROVIDER = "CPUExecutionProvider"
 _ONLY_FATAL = 4
 _LARGEST_MESSAGE = 2**31 - 1
+_NO_VERSION = 2**63 - 1
 _NODE_EVENT = "_kernel_time"
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 _NUMPY_HAS = {"bool", "float16", *_TYPE_NAMES} | {
@@ -128,7 +129,7 @@ def _metadata(given: Any) -> Metadata:
         description=given.description,
         graph_name=given.graph_name,
         graph_description=given.graph_description,
-        version=given.version,
+        version=None if given.version == _NO_VERSION else given.version,
         properties=given.custom_metadata_map,
     )
 

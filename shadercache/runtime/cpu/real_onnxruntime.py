@@ -31,6 +31,12 @@ def keep_if_imported() -> None:
         _imported_earlier.append(found)
 
 
+def real_folders() -> list[str]:
+    """Return where the real package is, if it is installed, without importing it."""
+    spec = PathFinder.find_spec(_PACKAGE)
+    return list(spec.submodule_search_locations or ()) if spec else []
+
+
 @cache
 def _import_displaced() -> Any:
     try:
