@@ -12,6 +12,7 @@ from shadercache.uniforms.strides import round_up
 _LEAST_ROOM = 4096
 _MOST_DOUBLED = 4 * 2**20
 _LARGEST_SLOT_CLASS = 20
+_MOST_IDLE_SLOTS = 1024
 _nbytes = attrgetter("nbytes")
 
 
@@ -86,7 +87,7 @@ class LiteralSlots:
 
     def assign(self, literals: Collection[Storage], *, keep_others: bool) -> dict[Storage, Slot]:
         slots = self._slots
-        if not keep_others:
+        if not keep_others or len(slots) > len(literals) + _MOST_IDLE_SLOTS:
             for storage in [x for x in reversed(slots) if x not in literals]:
                 slot = slots.pop(storage)
                 self._free[slot.size_class].append(slot)

@@ -52,7 +52,7 @@ class LaunchObserver:
             return LaunchNote((Origin(*node),), program, tensor, tensor, bytes_added)
         inputs, outputs = list(self._described(node.inputs)), self._described(node.outputs)
         for position, attribute in PACKED_FROM.items():
-            if shape := node.attributes.get(attribute):
+            if (shape := node.attributes.get(attribute)) and position < len(inputs):
                 inputs[position] = TensorInfo(inputs[position].name, inputs[position].dtype, shape)
         return LaunchNote(origins_of(node), program, tuple(inputs), outputs, bytes_added)
 

@@ -16,6 +16,9 @@ from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program, shader_of
 from shadercache.uniforms.strides import Shape, round_up
 
+TURNS = "turns"
+"""The name of one more result of a loop's body: how often it ran."""
+
 _MOST_EARLIER_CUTS = 4
 _arrays = attrgetter("arrays")
 
@@ -40,6 +43,8 @@ class Segment(NamedTuple):
     fault_word: Place | None
     """The literal where a launch that has no right answer leaves its key in `faults`."""
     faults: Mapping[int, str]
+    turns: int | None = None
+    """For a loop's body: how often it runs, unless one of its results becomes false first."""
 
 
 class _Cut(NamedTuple):
@@ -79,15 +84,14 @@ class Cutter:
         self._is_continuing = alive is not None
         read = [y.storage for y in results.values()]
         used = dict.fromkeys(chain(*map(_arrays, taped), read))
-        # These are uploaded again for each segment that uses them.
-        inputs = {name: storage for name, storage in self._inputs.items() if storage in used}
+        inputs = {n: x for n, x in self._inputs.items() if x in used and x not in self._carried}
         literals = {storage: storage.words for storage in used if storage.words is not None}
         slots = self._slots.assign(literals, keep_others=not is_whole)
         bound = self._bind(borders, inputs, results if alive is None else {})
         sizes: dict[Place, int] = {slots[storage]: storage.nbytes for storage in literals}
         fixed: dict[Storage, Place] = {**slots, **bound, **self._carried}
         if alive is not None:
-            made = used.keys() - fixed.keys() - set(inputs.values())
+            made = used.keys() - fixed.keys()
             for storage, number in self._carry([x.storage for x in alive], made).items():
                 fixed[storage], sizes[number] = number, storage.nbytes
 

@@ -19,6 +19,7 @@ from shadercache.graph import Array
 from shadercache.planner import Planner, PreparedGraph, Segment
 from shadercache.planner.elements import for_device
 from shadercache.planner.plan import Observer
+from shadercache.planner.segments import TURNS
 from shadercache.planner.tape import Border, Place
 from shadercache.runtime.device_array import DeviceArray, buffer_of, from_words
 from shadercache.runtime.model_memory import ModelMemory
@@ -109,7 +110,7 @@ class Executor:
                 replay = _Replay([plan.send(results) for results in unsent][-1])
                 unsent.clear()
                 self._keep(key, replay)
-            results = self._submit(replay, inputs, on_device if replay.segment.is_last else ())
+            results = self._execute(replay, inputs, on_device if replay.segment.is_last else ())
             if replay.segment.is_last:
                 return results
             unsent.append(results)
@@ -123,7 +124,7 @@ class Executor:
         laps: list[list[Lap]] = []
         while True:
             replay = _Replay(plan.send(results))
-            results = self._submit(replay, inputs, laps=laps)
+            results = self._execute(replay, inputs, laps=laps)
             if replay.segment.is_last:
                 return results, laps
 
@@ -144,6 +145,21 @@ class Executor:
         borders = [x for x in self._input_borders if isinstance(inputs[x.name], DeviceArray)]
         borders += [y for y in self._output_borders if y.name in on_device]
         return {**inputs, **read}, borders
+
+    def _execute(
+        self,
+        replay: _Replay,
+        inputs: Inputs,
+        on_device: Container[str] = (),
+        laps: list[list[Lap]] | None = None,
+    ) -> dict[str, Any]:
+        """Run a segment once or, if it is a loop's body, for as long as the loop goes on."""
+        results, turns = self._submit(replay, inputs, on_device, laps), 1
+        if replay.segment.turns is None:
+            return results
+        while turns < replay.segment.turns and all(results.values()):
+            results, turns = self._submit(replay, inputs, on_device, laps), turns + 1
+        return results | {TURNS: np.array(turns)}
 
     def _submit(
         self,
