@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shadercache.graph.building import Builder
+from shadercache.graph.loops import START
 from shadercache.graph.model import Graph, Node
 from shadercache.graph.onnx.ordering import in_order
 
@@ -29,7 +30,7 @@ def branches_of(graph: Graph) -> dict[tuple[str, ...], Branch]:
 
 
 def guard_branches(graph: Graph) -> Graph:
-    """Put a `Switch` before each node of a branch that reads only constants.
+    """Put a `Switch` before each node of a branch that reads only constants, or starts a loop.
 
     Nothing else would keep it from running, and perhaps failing, when its branch is not taken.
     """
@@ -39,7 +40,7 @@ def guard_branches(graph: Graph) -> Graph:
 
     def guarded(node: Node) -> Node:
         constant = node.input(0) and all(name in graph.constants for name in node.inputs if name)
-        if not constant or node.outputs not in branches:
+        if not (constant or node.op == START) or node.outputs not in branches:
             return node
         condition, when = branches[node.outputs]
         first = built("Switch", node.inputs[0], condition, when=when)

@@ -47,6 +47,10 @@ class Budget:
         self._spent += elements if enough else 0
         return enough
 
+    def add_position(self) -> None:
+        """Allow for a turn of a loop as for a step of a recurrent layer."""
+        self.operations += _OPERATIONS_PER_POSITION
+
     def check_operations(self, count: int, what: str) -> None:
         if count > self.operations:
             raise _exceeded(count, self.operations, what)

@@ -8,7 +8,9 @@ from shadercache.errors import ModelError
 MOST_NODES = 200_000
 """With every function call and every branch written out."""
 DEEPEST_NESTING = 24
-"""Of function calls and branches together."""
+"""Of function calls, branches and loops together."""
+MOST_TURNS = 100_000
+"""Of all the loops in one run together."""
 MOST_ELEMENTS = 2**31 - 1
 """In one tensor. Shaders count in signed 32-bit integers."""
 HIGHEST_RANK = 32
@@ -39,6 +41,6 @@ def check_node_count(count: int) -> None:
 
 def too_deep() -> ModelError:
     return ModelError(
-        f"the model's functions and branches nest more than {DEEPEST_NESTING} deep, "
+        f"the model's functions, branches and loops nest more than {DEEPEST_NESTING} deep, "
         "which is the limit, or a function calls itself"
     )

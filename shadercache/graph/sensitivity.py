@@ -13,6 +13,7 @@ _DISCONTINUOUS = frozenset(
         *("Ceil", "Floor", "Mod", "Round", "Shrink", "Sign", "ThresholdedRelu"),
         *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
         *("ArgMax", "ArgMin", "Hardmax", "TopK"),
+        *("LoopStart", "LoopEnd"),  # What a loop carries may meet any of those in a later turn.
     )
 )
 # These compare and round only to quantise, where runtimes already differ by a step.

@@ -1,15 +1,19 @@
 """Decides which nodes run on the host: those that work out shapes, and no others."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from shadercache.graph.element_types import is_cast_to
 from shadercache.graph.host import GROWING, HOST_OPERATORS, MEASURES, SHRINKING
+from shadercache.graph.loops import FIRST_CARRIED, loop_spans
 from shadercache.graph.model import Graph
 from shadercache.planner.operators import OPERATORS
 
 _LONGEST_SHAPE = 64
+_MOST_ROUNDS = 4
+"""Of following the host's needs back into the turn before. What that leaves is read back."""
 # Nothing but shape operands goes into these.
 _ALWAYS = (*MEASURES, "ConstantOfShape", "Range")
 
@@ -24,6 +28,17 @@ class Placement(NamedTuple):
 def place(graph: Graph) -> Placement:
     known, computed = _shape_arithmetic(graph)
     needed: set[str] = set()
+    _follow_needs(graph, known, computed, needed)
+    for _ in range(_MOST_ROUNDS):
+        if not (more := set(_needs_of_loops(graph, known, needed)) - needed):
+            break
+        needed |= more
+        _follow_needs(graph, known, computed, needed)
+    return Placement(computed, needed)
+
+
+def _follow_needs(graph: Graph, known: set[str], computed: set[str], needed: set[str]) -> None:
+    """Add to `computed` and `needed` all that leads to a value that the host must know."""
     for node in reversed(graph.nodes):
         # It is cheaper to read back the few elements that a node picks than all that it picks from.
         movable = node.op in HOST_OPERATORS and (
@@ -35,7 +50,17 @@ def place(graph: Graph) -> Placement:
             needed.update(() if node.op in MEASURES else filter(None, node.inputs))
         elif node.op in OPERATORS:
             needed.update(filter(None, map(node.input, OPERATORS[node.op].host_inputs)))
-    return Placement(computed, needed)
+
+
+def _needs_of_loops(graph: Graph, known: set[str], needed: set[str]) -> Iterator[str]:
+    """Yield the sources of the carried values that the host needs, and the conditions to follow."""
+    for first, last in loop_spans(graph.nodes):
+        start, end = graph.nodes[first], graph.nodes[last]
+        if end.inputs[1] in known or not needed.isdisjoint(start.outputs):
+            yield end.inputs[1]
+        for position, name in enumerate(start.outputs, FIRST_CARRIED):
+            if name in needed:
+                yield from (start.inputs[position], end.inputs[position])
 
 
 def _shape_arithmetic(graph: Graph) -> tuple[set[str], set[str]]:

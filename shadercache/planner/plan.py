@@ -14,7 +14,9 @@ from shadercache.errors import InputError
 from shadercache.graph.budget import Budget
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import memory_as_limit
+from shadercache.graph.loops import START
 from shadercache.graph.model import Array, DType
+from shadercache.graph.sequences import SEQUENCE_OPERATORS
 from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
@@ -60,6 +62,7 @@ class Planner:
         }
         self._file_bytes = graph.file_bytes
         self._values = sum(x.size for x in graph.constants.values())
+        self._has_loops = any(x.op == START or x.op in SEQUENCE_OPERATORS for x in graph.nodes)
         self._last: tuple[Values, Cutter] | None = None
 
     def reads_on_host(self, name: str) -> bool:
@@ -75,14 +78,14 @@ class Planner:
         self, inputs: Inputs, borders: Sequence[Border] = (), observer: Observer | None = None
     ) -> Plan:
         """Plan a run. The inputs and outputs in `borders` are in buffers of the caller's."""
+        if self._has_loops:
+            yield from self._plan_loops(inputs, borders, observer)
+            return
         # It is put back only when it is whole, so a plan that fails leaves nothing half changed.
         last, self._last = self._last, None
         values, cutter = last or self._start()
         tape, time = values.tape, 0
-        tape.start_plan(self._budget(inputs))
-        with _working_on(inputs, tape):
-            for name, x in inputs.items():
-                values.set_input(name, x.dtype, x.shape, x if name in self._on_host else None)
+        self._set_inputs(values, inputs)
         while True:
             with _working_on(inputs, tape):
                 start, (time, unknown) = time, self._advance(values, time)
@@ -99,6 +102,30 @@ class Planner:
             if segment.is_last:
                 return
             values.set_read_back(results or {})
+
+    def _plan_loops(
+        self, inputs: Inputs, borders: Sequence[Border], observer: Observer | None
+    ) -> Plan:
+        # Most models have no loop, and start sooner without these.
+        from shadercache.planner.loop_values import LoopValues
+        from shadercache.planner.loops import LoopPlanner
+
+        tape = Tape(self._target, self._programs, Budget())
+        values = LoopValues(tape, self._steps, self._outputs, self._constants, self._weights)
+        self._set_inputs(values, inputs)
+        plan, results = LoopPlanner(values, self._on_host, borders, observer).plan(), None
+        while True:
+            with _working_on(inputs, tape):
+                segment = plan.send(results)
+            results = yield segment
+            if segment.is_last:
+                return
+
+    def _set_inputs(self, values: Values, inputs: Inputs) -> None:
+        values.tape.start_plan(self._budget(inputs))
+        with _working_on(inputs, values.tape):
+            for name, x in inputs.items():
+                values.set_input(name, x.dtype, x.shape, x if name in self._on_host else None)
 
     def _start(self) -> tuple[Values, Cutter]:
         tape = Tape(self._target, self._programs, Budget())

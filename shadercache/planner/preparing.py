@@ -14,6 +14,7 @@ from shadercache.graph.filter_banks import frame_filter_banks
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
 from shadercache.graph.limits import memory_as_limit
+from shadercache.graph.loops import check_carried_types
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
 from shadercache.graph.patterns import rewrite_patterns
 from shadercache.graph.splitting import split_large_weights
@@ -47,6 +48,7 @@ def prepare(graph: Graph) -> PreparedGraph:
     graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
+    check_carried_types(graph.nodes, dtypes)
     on_host = {name for step in steps if step.on_host for name in step.node.outputs}
 
     def is_float(name: str) -> bool:

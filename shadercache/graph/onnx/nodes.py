@@ -3,6 +3,7 @@
 A call is replaced by its function's body. Both branches of an `If` are kept: what a branch takes
 from outside passes through a `Switch`, which has a value only if that branch is taken. A node that
 reads something without a value is skipped, and a `Merge` picks the taken branch's result.
+A loop's body is written once, between the two nodes that `graph/loops.py` describes.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +17,9 @@ from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.limits import DEEPEST_NESTING, check_node_count, too_deep
+from shadercache.graph.loops import END, START
 from shadercache.graph.model import OPSETS, Node
+from shadercache.graph.onnx.loops import LOOPING, NODES_PER_OPERAND, write_looping
 from shadercache.graph.onnx.old_opsets import FIRST_MODERN, upgrade
 from shadercache.graph.onnx.tensors import TensorReader, text
 
@@ -102,8 +105,10 @@ class NodeReader:
         for node in nodes:
             if self._functions and (key := _function_key(node)) in self._functions:
                 size += self._size_of_call(key, depth + 1)
-            elif node.op_type == "If":
+            elif node.op_type == "If" or node.op_type in LOOPING:
                 size += sum(self._size(each.g.node, depth + 1) for each in node.attribute)
+            if node.op_type in LOOPING:
+                size += NODES_PER_OPERAND * (len(node.input) + len(node.output))
             if depth and not any(each.type in (each.TENSOR, each.GRAPH) for each in node.attribute):
                 size += node.ByteSize() // _BYTES_PER_NODE
         check_node_count(size)
@@ -137,6 +142,10 @@ class NodeReader:
             self.read_call(node, function)
         elif op == "If":
             self._if(node, {each.name: each.g for each in proto.attribute}, scope)
+        elif op in LOOPING:
+            self._loop(node, {each.name: each.g for each in proto.attribute}, scope)
+        elif op in (START, END):  # These are not ONNX's, and must come in pairs.
+            self._built.nodes.append(replace(node, op=repr(op)))
         elif op == "Constant" and (forms := node.attributes.keys() & _CONSTANT_TYPES):
             form = forms.pop()
             if node.attributes[form] is None or node.outputs[0] in self._built.constants:
@@ -163,8 +172,22 @@ class NodeReader:
             value = outer.resolve(name)
             return value and self._built("Switch", value, condition, when=when)
 
-        names = (*(tensor.name for tensor in graph.initializer), *_outputs(graph.node))
-        scope = replace(outer, resolve=self._with_locals(names, from_outside))
+        return self._subgraph(graph, outer, from_outside)
+
+    def _loop(self, node: Node, graphs: Mapping[str, "GraphProto"], outer: _Scope) -> None:
+        if "body" not in graphs:
+            raise ModelError(f"the {node} lacks a body")
+        graph = graphs["body"]
+        # Within a branch, this adds a `Switch` for each, which must come before the loop.
+        captured = {name: outer.resolve(name) for name in _captured(graph)}
+        write_looping(
+            self._built, node, graph, lambda x: self._subgraph(graph, outer, (captured | x).get)
+        )
+
+    def _subgraph(
+        self, graph: "GraphProto", outer: _Scope, outside: Callable[[str], str | None]
+    ) -> list[str]:
+        scope = replace(outer, resolve=self._with_locals(_defined(graph), outside))
         self._graph(graph, scope, {})
         return [scope.resolve(output.name) for output in graph.output]
 
@@ -206,6 +229,20 @@ def _function_key(node: "NodeProto") -> tuple[str, str, str]:
 
 def _outputs(nodes: Iterable["NodeProto"]) -> Iterator[str]:
     return (name for node in nodes for name in node.output if name)
+
+
+def _defined(graph: "GraphProto") -> list[str]:
+    return [*(tensor.name for tensor in graph.initializer), *_outputs(graph.node)]
+
+
+def _captured(graph: "GraphProto") -> list[str]:
+    """Return the names that a subgraph, or one within it, takes from the graphs around it."""
+    read = [output.name for output in graph.output]
+    for node in graph.node:
+        read += node.input
+        read += (name for x in node.attribute if x.type == x.GRAPH for name in _captured(x.g))
+    own = {"", *_defined(graph), *(value.name for value in graph.input)}
+    return [text(name) for name in dict.fromkeys(read) if name not in own]
 
 
 def _resolved(names: Iterable[str], scope: _Scope) -> tuple[str, ...]:

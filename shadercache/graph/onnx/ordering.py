@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
 
 from shadercache.errors import ModelError
+from shadercache.graph.loops import captured_by, loop_spans
 from shadercache.graph.model import Node
 
 
@@ -20,6 +21,11 @@ def in_order(nodes: Sequence[Node], given: set[str], wanted: Iterable[str]) -> t
             raise ModelError(f"the model uses {name!r}, which nothing defines")
 
     awaited = [{name for name in node.inputs if name and name not in given} for node in nodes]
+    # A loop starts once all that its body reads is there, so that its nodes stay together.
+    for start, end in loop_spans(nodes):
+        awaited[start] |= captured_by(nodes, start, end) - given
+        for names in awaited[start + 1 : end]:
+            names.add(nodes[start].outputs[0])
     readers = defaultdict(list)
     for index, names in enumerate(awaited):
         for name in names:

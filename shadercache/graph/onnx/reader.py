@@ -16,6 +16,7 @@ from shadercache.graph.onnx.ordering import in_order
 from shadercache.graph.onnx.schema import parse_model
 from shadercache.graph.onnx.tensors import TensorReader, text
 from shadercache.graph.onnx.wire import lift_weights
+from shadercache.graph.sequences import sequence_names
 from shadercache.system.threads import in_background
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
         graph, opset_of(message.opset_import), lifted, Budget(len(content))
     )
     nodes = in_order(built.nodes, {*built.constants, *input_names}, [y.name for y in outputs])
+    if sequences := sequence_names(nodes).intersection(y.name for y in outputs):
+        raise _sequence_at_the_border(min(sequences))
     return Graph(
         name,
         digest.hexdigest(),
@@ -86,8 +89,17 @@ def _output_info(value: "ValueInfoProto") -> TensorInfo:
     return _tensor_info(value)
 
 
+def _sequence_at_the_border(name: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"{name!r} is not a tensor, but a sequence, which is supported only inside a model; "
+        "export the model with tensors as its inputs and outputs"
+    )
+
+
 def _tensor_info(value: "ValueInfoProto") -> TensorInfo:
     kind = value.type.WhichOneof("value")
+    if kind == "sequence_type":
+        raise _sequence_at_the_border(value.name)
     if kind != "tensor_type":
         raise UnsupportedModelError(f"{value.name!r} is not a tensor, but of {kind or 'no type'}")
     tensor = value.type.tensor_type

@@ -42,10 +42,7 @@ def put_along(x: Tensor, indices: Tensor, updates: Tensor, axis: int, op: str = 
     if not indices.size:
         return y
     if not op:
-        tape.walk(
-            program, arrays, axes_of(*operands), [x.offset for x in operands], scalars, tape.run
-        )
-        return y
+        return overwrite_along(y, indices, updates, axis)
     scalars |= {"opcode": opcodes("combine")[op], "overflow": tape.fault(OVERFLOW)}
     for start in range(0, indices.shape[axis], LOOP_LIMIT):
         firsts = [each.narrow(axis, start, start + 1) for each in operands]
@@ -53,6 +50,16 @@ def put_along(x: Tensor, indices: Tensor, updates: Tensor, axis: int, op: str = 
         steps = min(LOOP_LIMIT, indices.shape[axis] - start)
         way |= {"length": steps, "run": steps, "step": [each.strides[axis] for each in operands]}
         tape.launch(program, arrays, way | scalars, tape.workgroups(program, threads))
+    return y
+
+
+def overwrite_along(y: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
+    """Put `updates` into `y` itself, all at once, and return it."""
+    tape, operands = y.tape, (_lines(y, indices, axis), updates, indices)
+    scalars = _lookup(y, indices, axis) | type_scalars(y.dtype)
+    arrays = (y.storage, tape.fault_word, updates.storage, indices.storage)
+    origin = [x.offset for x in operands]
+    tape.walk(SCATTER[()], arrays, axes_of(*operands), origin, scalars, tape.run)
     return y
 
 

@@ -30,10 +30,12 @@ def _every_operator() -> Mapping[str, Operator]:
         fourier,
         generation,
         grid_sample,
+        looping,
         ranking,
         recurrent,
         rotary,
         sampling,
+        sequences,
         signals,
         suppression,
     )

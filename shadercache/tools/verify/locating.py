@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from shadercache.backends import open_backend
 from shadercache.graph import Array, Node, TensorInfo
 from shadercache.graph.origins import origins_of
+from shadercache.graph.sequences import sequence_names
 from shadercache.planner import PreparedGraph
 from shadercache.planner.steps import choose_steps
 from shadercache.runtime.executor import Executor
@@ -51,7 +52,8 @@ def locate_divergence(
     on_host = {step.node.outputs for step in prepared.steps if step.on_host}
     nodes = _leading_to(wrong_outputs, prepared.graph.nodes)
     on_device = [node for node in nodes if node.outputs not in on_host]
-    checked = [name for node in on_device for name in node.outputs if name in cpu.names]
+    tensors = cpu.names - sequence_names(prepared.graph.nodes)
+    checked = [name for node in on_device for name in node.outputs if name in tensors]
     operands = _nearest_before(nodes, set(checked))
     amplifying = None
     for names in _batches(checked, profile):
