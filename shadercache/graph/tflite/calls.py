@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from shadercache.graph.loops import Turn, write_loop
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import Unsupported
 from shadercache.graph.tflite.file import File, Operator
@@ -22,7 +23,39 @@ def _composite(
     return _as_outputs(call(decomposition, operands), operator)
 
 
-CALLING = {"STABLEHLO_COMPOSITE": _composite}
+def _while(
+    g: Builder, operator: Operator, operands: Sequence[Value], file: File, call: Call
+) -> list[Value]:
+    """The condition is written twice: before the loop, and at the end of its body."""
+    condition = file.subgraph(operator.options["cond_subgraph_index"])
+    body = file.subgraph(operator.options["body_subgraph_index"])
+    for tensors in (condition.inputs, body.inputs, body.outputs, operator.outputs):
+        _check_alike([x.tensor for x in operands], tensors)
+    if len(condition.outputs) != 1:
+        raise ValueError(f"its condition has {len(condition.outputs)} outputs")
+    # Converters pass weights in as carried values. Left outside the loop, they stay constants.
+    changing = [at for at, tensor in enumerate(body.inputs) if body.outputs[at] is not tensor]
+
+    def carried_of(values: Sequence[Value]) -> list[str]:
+        return [g.name_of(values[at]) for at in changing]
+
+    def with_carried(names: Sequence[str]) -> list[Value]:
+        new = dict(zip(changing, names, strict=True))
+        return [Value(new[at], x.tensor) if at in new else x for at, x in enumerate(operands)]
+
+    def holds(values: Sequence[Value]) -> str:
+        return g.name_of(call(condition, values)[0])
+
+    def turn(_: str, carried: list[str]) -> Turn:
+        with g.subgraph():
+            carried_on = carried_of(call(body, with_carried(carried)))
+            return Turn(holds(with_carried(carried_on)), carried_on)
+
+    final = write_loop(g, "", holds(operands), carried_of(operands), turn)
+    return _as_outputs(with_carried(final), operator)
+
+
+CALLING = {"STABLEHLO_COMPOSITE": _composite, "WHILE": _while}
 
 
 def _as_outputs(values: Sequence[Value], operator: Operator) -> list[Value]:
