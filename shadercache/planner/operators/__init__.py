@@ -26,6 +26,7 @@ _COMMON = dict(REGISTERED)
 def _every_operator() -> Mapping[str, Operator]:
     """Most models have none of these, and start sooner without them."""
     from shadercache.planner.operators import (  # noqa: F401
+        attention_grouped,
         einsum,
         fourier,
         generation,

@@ -2,11 +2,18 @@
 
 from shadercache.device import Shader, Target
 from shadercache.programs.kernel import Kernel, shaders_of
-from shadercache.programs.kernels import elementwise, lines, movement, reductions, windows
+from shadercache.programs.kernels import (
+    attention,
+    elementwise,
+    lines,
+    movement,
+    reductions,
+    windows,
+)
 
 KERNELS = tuple(
     value
-    for family in (elementwise, lines, movement, reductions, windows)
+    for family in (attention, elementwise, lines, movement, reductions, windows)
     for value in vars(family).values()
     if isinstance(value, Kernel)
 )
