@@ -17,6 +17,13 @@ CASES = {
     "reshape": (op.Reshape(Input(X), shape=[0, -1], consumed_inputs=[0]), X.reshape(3, -1)),
     "concat": (op.Concat(Input(X), X), np.concatenate([X, X], 1)),
     "cast": (op.Cast(Input(np.int32([3])), to="FLOAT"), np.float32([3])),
+    "cast through shorts": (op.Cast(op.Cast(Input(X), to="INT16"), to="FLOAT"), np.trunc(X)),
+    "tile": (op.Tile(Input(X), np.float32(2), np.float32(1)), np.tile(X, (1, 2, 1, 1))),
+    "tile the last": (op.Tile(Input(X), [3], [-1]), np.tile(X, 3)),
+    "fractional norms": (
+        op.GlobalLpPool(op.LpPool(Input(X), kernel_shape=[1, 3], p=1.5), p=1.5),
+        (abs(X) ** 1.5).sum((2, 3), keepdims=True) ** (1 / 1.5),
+    ),
     "upsample": (
         op.Upsample(Input(X), height_scale=2.0, width_scale=3.0),
         X.repeat(2, 2).repeat(3, 3),

@@ -14,7 +14,20 @@ from shadercache.graph.model import Node
 FIRST_MODERN = 7
 
 _WITHOUT_EFFECT = ("consumed_inputs", "output_sequence")
-_TYPE_CODES = {"FLOAT": 1, "UINT8": 2, "INT8": 3, "INT32": 6, "INT64": 7, "BOOL": 9, "FLOAT16": 10}
+_TYPE_CODES = {
+    "FLOAT": 1,
+    "UINT8": 2,
+    "INT8": 3,
+    "UINT16": 4,
+    "INT16": 5,
+    "INT32": 6,
+    "INT64": 7,
+    "BOOL": 9,
+    "FLOAT16": 10,
+    "DOUBLE": 11,
+    "UINT32": 12,
+    "UINT64": 13,
+}
 
 
 def upgrade(g: Builder, node: Node) -> Node:
@@ -32,6 +45,8 @@ def upgrade(g: Builder, node: Node) -> Node:
             inputs[1] = _aligned(g, inputs[1], inputs[0], 1)
         case "Reshape", {"shape": tuple()} if opset < 5:
             inputs.append(g.constant(np.array(attributes.pop("shape"), np.int64)))
+        case "Tile", _ if opset < 6 and len(inputs) == 3:
+            inputs[1:] = [_repeats(g, *inputs)]
         case "Concat", _ if opset < 4:
             attributes.setdefault("axis", 1)
         case "Cast", {"to": str(name)}:
@@ -51,3 +66,12 @@ def _aligned(g: Builder, x: str, other: str, axis: int) -> str:
     missing = g("Sub", g("Sub", rank, g("Shape", shape)), np.array([axis]))
     ones = g("ConstantOfShape", g("Max", missing, np.array([0])), value=np.array([1]))
     return g("Reshape", x, g("Concat", shape, ones, axis=0), allowzero=1)
+
+
+def _repeats(g: Builder, x: str, tiles: str, axis: str) -> str:
+    """The first Tile has one count and its axis, in the type of `x`. Give a count for each axis."""
+    tiles, axis = (g("Cast", name, to=_TYPE_CODES["INT64"]) for name in (tiles, axis))
+    rank, one = g("Size", g("Shape", x)), np.array(1)
+    axes = g("Range", np.array(0), rank, one)
+    is_chosen = g("Or", g("Equal", axes, axis), g("Equal", g("Sub", axes, rank), axis))
+    return g("Where", is_chosen, tiles, one)

@@ -124,7 +124,7 @@ def lp_pool(
     auto_pad: Padding = "NOTSET",
     ceil_mode: int = 0,
     dilations: Sequence[int] | None = None,
-    p: int = 2,
+    p: float = 2,
     pads: Sequence[int] | None = None,
     strides: Sequence[int] | None = None,
 ) -> Tensor:

@@ -109,7 +109,7 @@ operator("GlobalMaxPool", REDUCE)(partial(_pool_globally, "Max"))
 
 
 @operator("GlobalLpPool", [*REDUCE, *programs_for(FLOAT, "Mul", "Abs", "Pow")])
-def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
+def global_lp_pool(x: Tensor, *, p: float = 2) -> Tensor:
     return norm(x, range(2, x.ndim), p)
 
 
