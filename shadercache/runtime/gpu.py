@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from shadercache.cache import CacheDir, Store, resolve_folder
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.records import Request, stats_of
+from shadercache.graph.limits import memory_as_limit
 from shadercache.runtime.content import manifests_of
 from shadercache.runtime.settings import mention_software
 from shadercache.system.threads import in_background
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from shadercache.runtime.load_task import LoadTask
 
 
+@memory_as_limit()
 def load_on_gpu(
     model: ModelSource, request: Request, cache_dir: CacheDir, may_compile: bool, task: LoadTask
 ) -> GpuEngine:

@@ -68,7 +68,7 @@ def load(
     waits_for_device = wait or (wait is None and not has_fallback)
     # What the arguments mean must not depend on what the caller does next.
     choice, device = chosen_backend(backend, device), chosen_device(device)
-    if fallback or choice == "cpu":  # These read the model more than once.
+    if has_fallback or choice == "cpu":  # These read the model more than once.
         model = drain_if_pipe(model)
     if not waits_for_device:
         model, cache_dir = _snapshot(model), absolute_cache_dir(cache_dir)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
-from shadercache.errors import NEXT_STEP, DeviceError, ShaderCacheError, TooLargeError
+from shadercache.errors import NEXT_STEP, DeviceError, InputError, ShaderCacheError, TooLargeError
 from shadercache.runtime.load_task import LoadTask
 
 if TYPE_CHECKING:
@@ -146,6 +146,11 @@ class Model:
             if (successor := self._engine()) is engine:
                 raise
             return successor.run(inputs, on_device, outputs)
+        except MemoryError as error:
+            raise InputError(
+                "this run needs more memory than this process may have; "
+                "use a smaller input, or ask for fewer outputs"
+            ) from error
 
     def profile(self, inputs: Inputs) -> Profile:
         """Compute the outputs as `run` does, and measure each launch. It runs the model thrice."""

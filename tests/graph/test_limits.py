@@ -136,3 +136,24 @@ except sc.ModelError as error:
 """
     said = subprocess.check_output([sys.executable, "-c", script, path], text=True)
     assert "more memory than this process may have" in said
+
+
+def test_outputs_that_exceed_the_memory_of_the_process_are_refused(backend):
+    script = """
+import resource, sys
+import shadercache as sc
+model = sc.load(sys.stdin.buffer.read(), backend=sys.argv[1], workers=0)
+model.run([1])
+with open("/proc/self/statm") as sizes:
+    used = int(sizes.read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**26, resource.RLIM_INFINITY))
+try:
+    kept = [model.run([1]) for _ in range(8)]
+except sc.InputError as error:
+    print(error)
+"""
+    body = "n = Constant <value_ints = [10000000]> () y = Expand (x, n)"
+    model = parser.parse_model(f"{HEADER} g (float[1] x) => (float[N] y) {{ {body} }}")
+    command = [sys.executable, "-c", script, backend]
+    said = subprocess.check_output(command, input=model.SerializeToString())
+    assert b"more memory than this process may have" in said
