@@ -4,17 +4,18 @@ A few hundred bytes can describe a vast tensor or graph. So each pass draws on a
 allocates or loops, and work that is only an optimisation is left out when the budget is short.
 """
 
-from shadercache.graph.limits import LimitError
+from shadercache.graph.limits import LimitError, check_node_count
 
 _BASE_ELEMENTS, _ELEMENTS_PER_VALUE = 2**25, 16
 _BASE_OPERATIONS, _OPERATIONS_PER_POSITION = 20_000, 64
+_BYTES_PER_NODE = 8  # A node that is written in the file takes more.
 _PASSES_PER_TABLE = 4
 # Optional work leaves this much, so that a small model stores at most a few million elements.
 _RESERVE = _BASE_ELEMENTS - 2**22
 
 
 class Budget:
-    """Counts elements made or read on the host, and bounds the operations: nodes or launches.
+    """Counts elements made or read on the host, and bounds nodes and operations, such as launches.
 
     Args:
         file_bytes: The size of the model's file.
@@ -24,6 +25,7 @@ class Budget:
 
     def __init__(self, file_bytes: int = 0, values: int = 0, positions: int = 0) -> None:
         self.operations = _BASE_OPERATIONS + file_bytes + _OPERATIONS_PER_POSITION * positions
+        self._nodes = _BASE_OPERATIONS + file_bytes // _BYTES_PER_NODE
         self._elements = _BASE_ELEMENTS + _ELEMENTS_PER_VALUE * values
         self._spent = 0
 
@@ -50,6 +52,11 @@ class Budget:
     def add_position(self) -> None:
         """Allow for a turn of a loop as for a step of a recurrent layer."""
         self.operations += _OPERATIONS_PER_POSITION
+
+    def check_nodes(self, count: int) -> None:
+        check_node_count(count)
+        if count > self._nodes:
+            raise _exceeded(count, self._nodes, "nodes")
 
     def check_operations(self, count: int, what: str) -> None:
         if count > self.operations:

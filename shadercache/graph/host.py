@@ -140,6 +140,9 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Where": lambda condition, a, b: np.where(condition, a, b),
 }
 
+_SLOW_PASSES = 4
+"""A remainder or a power takes many times as long as a sum."""
+
 MEASURES: dict[str, Callable[..., Any]] = {"Shape": _shape, "Size": _size}
 """These need only their operand's shape, wherever its values are."""
 
@@ -204,6 +207,8 @@ def cost(node: Node, operands: Sequence[Any]) -> int:
             return (len(operands) - 1) * math.prod(
                 np.broadcast_shapes(*[x.shape for x in operands])
             )
+        case "Mod" | "Pow":
+            return _SLOW_PASSES * np.broadcast(*operands).size
         case op if op in _ELEMENTWISE:
             return np.broadcast(*operands).size
     return 0

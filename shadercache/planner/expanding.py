@@ -15,7 +15,6 @@ from shadercache.graph.building import Builder
 from shadercache.graph.definitions import DEFINITIONS, Value
 from shadercache.graph.definitions.quantised import with_float_products
 from shadercache.graph.host import MALFORMED
-from shadercache.graph.limits import check_node_count
 from shadercache.graph.model import REFUSAL, UNDECLARED, DType, Graph, Node, TensorInfo
 from shadercache.graph.onnx.bodies import has_body, write_body
 from shadercache.graph.onnx.schema import onnx_release
@@ -41,8 +40,7 @@ def expand_definitions(graph: Graph, budget: Budget) -> Graph:
             done.append(_typed(node, dtypes))
         elif is_defined(node) and (parts := _parts(built, node, dtypes)):
             pending += reversed(parts)
-            check_node_count(len(done) + len(pending))
-            budget.check_operations(len(done) + len(pending), "nodes")
+            budget.check_nodes(len(done) + len(pending))
             if node.op not in DEFINITIONS and not graph.onnx_release:
                 graph = replace(graph, onnx_release=onnx_release())
         else:

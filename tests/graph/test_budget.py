@@ -59,6 +59,8 @@ GREEDY = {
     "samples": op.RoiAlign(ONE, f32([[0, 0, 1, 1]]), [0], sampling_ratio=300),
     "empty steps": op.RNN(vast(2**30, 0, 1), vast(1, 1, 1), vast(1, 1, 1), hidden_size=1),
     "steps": op.RNN(vast(50_000, 1, 1), vast(1, 1, 1), vast(1, 1, 1), hidden_size=1),
+    "steps in one kernel": op.RNN(vast(2**21, 1, 1), vast(1, 1, 1), vast(1, 1, 1), hidden_size=1),
+    "remainders": as_shape(op.Mod(on_host(N), 3)),
 }
 
 
@@ -69,11 +71,18 @@ def test_a_small_file_that_asks_for_vast_work_is_refused_by_a_named_limit(backen
     assert "work budget" in message or "the limit is" in message
 
 
-def test_functions_may_multiply_only_as_far_as_the_file_s_size_allows(backend):
+@pytest.mark.parametrize(
+    ("depth", "body", "opset", "padding"),
+    [(8, "Neg (x)", 21, 0), (8, "Neg (x)", 21, 300_000), (6, "PRelu (x, x)", 6, 0)],
+)
+def test_functions_may_multiply_only_as_far_as_the_file_s_size_allows(depth, body, opset, padding):
     calls = "a = my.F{0} (x) b = my.F{0} (a) c = my.F{0} (b) y = my.F{0} (c)"
-    levels = [f"{FUNCTION} F{n} (x) => (y) {{ {calls.format(n + 1)} }}" for n in range(8)]
-    text = CALLER + "\n".join(levels) + FUNCTION + "F8 (x) => (y) { y = Neg (x) }"
-    assert "work budget" in refusal(parser.parse_model(text), sc.ModelError, backend)
+    levels = [f"{FUNCTION} F{n} (x) => (y) {{ {calls.format(n + 1)} }}" for n in range(depth)]
+    text = CALLER + "\n".join(levels) + f"{FUNCTION} F{depth} (x) => (y) {{ y = {body} }}"
+    model = parser.parse_model(text.replace('"": 21', f'"": {opset}'))
+    model.doc_string = " " * padding
+    with pytest.raises(sc.ModelError, match="work budget"):
+        read_model(model)
 
 
 def stored_bytes(*results):

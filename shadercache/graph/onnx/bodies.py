@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from shadercache.errors import ModelError
+from shadercache.graph.budget import Budget
 from shadercache.graph.building import Builder
 from shadercache.graph.element_types import code_of
 from shadercache.graph.model import DType, Node
@@ -43,7 +44,7 @@ def write_body(built: Builder, node: Node, dtypes: Mapping[str, DType]) -> None:
         raise ModelError(f"the {node} is malformed: {error}") from error
     if not body.node:  # It depends on the ranks of the inputs, which are not known yet.
         return
-    reader = NodeReader(built, TensorReader())
+    reader = NodeReader(built, TensorReader(), Budget())
     defaults = reader.attributes(x.default_value for x in schema.attributes.values())
     reader.read_call(replace(node, attributes={**defaults, **node.attributes}), body)
 

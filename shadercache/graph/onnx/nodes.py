@@ -59,16 +59,18 @@ class _Scope:
 
 class NodeReader:
     def __init__(
-        self, built: Builder, tensors: TensorReader, functions: Iterable["FunctionProto"] = ()
+        self,
+        built: Builder,
+        tensors: TensorReader,
+        budget: Budget,
+        functions: Iterable["FunctionProto"] = (),
     ) -> None:
-        self._built, self._tensors = built, tensors
+        self._built, self._tensors, self._budget = built, tensors, budget
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._size_of_call = cache(lambda key, depth: self._size(self._functions[key].node, depth))
 
-    def read_graph(
-        self, graph: "GraphProto", opset: int, lifted: Mapping[int, memoryview], budget: Budget
-    ) -> None:
-        budget.check_operations(self._size(graph.node, depth=0), "nodes")
+    def read_graph(self, graph: "GraphProto", opset: int, lifted: Mapping[int, memoryview]) -> None:
+        self._budget.check_nodes(self._size(graph.node, depth=0))
         self._graph(graph, _Scope(opset), lifted)
 
     def read_call(self, call: Node, function: "FunctionProto") -> None:
@@ -124,6 +126,8 @@ class NodeReader:
             self._node(node, scope)
 
     def _node(self, proto: "NodeProto", scope: _Scope) -> None:
+        # Switches and the helpers of old operators were not counted ahead.
+        self._budget.check_nodes(len(self._built.nodes))
         op = text(proto.op_type)
         op = op if proto.domain in _STANDARD_DOMAINS else f"{proto.domain}.{op}"
         node = Node(

@@ -45,8 +45,8 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     tensors = TensorReader(path, digest.update)
     mentioned = (name for node in graph.node for name in (*node.input, *node.output))
     built = Builder((*initialised, *input_names, *(value.name for value in outputs), *mentioned))
-    NodeReader(built, tensors, message.functions).read_graph(
-        graph, opset_of(message.opset_import), lifted, Budget(len(content))
+    NodeReader(built, tensors, Budget(len(content)), message.functions).read_graph(
+        graph, opset_of(message.opset_import), lifted
     )
     nodes = in_order(built.nodes, {*built.constants, *input_names}, [y.name for y in outputs])
     if sequences := sequence_names(nodes).intersection(y.name for y in outputs):

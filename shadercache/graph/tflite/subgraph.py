@@ -8,7 +8,7 @@ import numpy as np
 
 from shadercache.graph.budget import Budget
 from shadercache.graph.host import MALFORMED
-from shadercache.graph.limits import DEEPEST_NESTING, LimitError, check_node_count, too_deep
+from shadercache.graph.limits import DEEPEST_NESTING, LimitError, too_deep
 from shadercache.graph.model import Origin
 from shadercache.graph.tflite.builder import Builder, Value
 from shadercache.graph.tflite.builtins import BUILTINS, CUSTOM, Builtin, Unsupported
@@ -32,8 +32,7 @@ class SubgraphReader:
         """Add the nodes. The inputs must have been defined."""
         for operator in self._file.operators():
             self._add(operator)
-            check_node_count(len(self._g.nodes))
-            self._budget.check_operations(len(self._g.nodes), "nodes")
+            self._budget.check_nodes(len(self._g.nodes))
 
     def _call(self, subgraph: File, operands: Sequence[Value]) -> list[Value]:
         if self._depth >= DEEPEST_NESTING:

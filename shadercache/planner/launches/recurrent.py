@@ -36,6 +36,7 @@ def run_steps(
     """
     tape, program = y.tape, RECURRENT[()]
     steps, gates, batch, size = given.shape
+    tape.budget.check_operations(steps, "steps")  # They run in turn, however few the launches.
     given, quads = given.in_rows(), ceil_div(size, 4)
     states = y.new((len(initial), batch, size), row_axes=1)
     for index, state in enumerate(initial):
