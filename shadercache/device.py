@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from shadercache.errors import DeviceError
 
@@ -20,6 +20,37 @@ class Device:
     name: str
     driver: str
     software: bool
+
+
+class AdoptedDevice(Device):
+    """The host application's own context or device. It equals no other, even on the same GPU."""
+
+    def __init__(self, plain: Device, opened: Any) -> None:
+        super().__init__(plain.backend, plain.name, plain.driver, plain.software)
+        self.plain = plain
+        """The same GPU, as another process would open it."""
+        self.opened = opened
+        """Its `Backend`."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Device, (self.backend, self.name, self.driver, self.software)
+
+
+class _Context(Protocol):
+    """A `moderngl.Context`, to a type checker that may lack that package."""
+
+    def compute_shader(self, source: Any) -> Any: ...
+
+
+class _GPUDevice(Protocol):
+    """A `wgpu.GPUDevice`."""
+
+    def create_command_encoder(self) -> Any: ...
+
+
+DeviceChoice = Device | str | _Context | _GPUDevice | None
 
 
 @dataclass(frozen=True)

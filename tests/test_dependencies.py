@@ -17,7 +17,8 @@ from tests.tflite.files import Network, floats
 ROOT = Path(__file__).parents[1]
 PRIVATE_NAMES = {
     "diskcache": ("cache/disk.py", r"\b_sql(_retry)?\b"),
-    "moderngl": ("backends/gl/backend.py", r"moderngl\._store|\.mglo\b"),
+    "moderngl": ("backends/gl/internals.py", r"moderngl\._store|\.mglo\b"),
+    "wgpu": ("backends/wgpu/adopted.py", r"\b_api\b|\._(internal|poller)\b"),
     "ai-edge-litert": ("runtime/cpu/tflite.py", r"\b_get_ops_details\b"),
 }
 

@@ -47,6 +47,7 @@ class Backend(ABC):
     """An open device. Every public method is safe from any thread."""
 
     most_compile_threads = 1
+    compiler_context: Any = None  # what the compiler knows of the device, which lasts as it does
 
     def __init__(self, device: Device, identity: Identity, limits: Limits) -> None:
         self.device = device
@@ -74,10 +75,20 @@ class Backend(ABC):
         """
         if shader in self._programs:
             return 0.0
+        self.require_usable()
+        return self._call(self._prime, shader, self._link(shader, binary, source))
+
+    def require_usable(self) -> None:
         claim_drivers()
         if self.is_lost:
             raise self._loss()
-        return self._call(self._prime, shader, self._link(shader, binary, source))
+
+    def has_built(self, shader: Shader) -> bool:
+        return shader in self._programs
+
+    def synchronised(self) -> AbstractContextManager[None]:
+        """Work in this block follows the host's earlier work, and precedes its later work."""
+        return nullcontext()
 
     def compile_thread(self) -> AbstractContextManager[None]:
         """Within this block, the calling thread's builds link in parallel with other threads'."""
@@ -102,9 +113,9 @@ class Backend(ABC):
         """Fill a buffer from its start, with no more than a piece of `data` in memory twice."""
         self._call(self._write, buffer, data.data)
 
-    def copy(self, source: Buffer, target: Buffer, nbytes: int) -> None:
-        """Copy the start of one buffer to another, without leaving the device."""
-        self._call(self._copy, source, target, nbytes)
+    def copy(self, source: Buffer, target: Buffer, nbytes: int, offset: int = 0) -> None:
+        """Copy from `offset` in one buffer to the start of another, without leaving the device."""
+        self._call(self._copy, source, target, nbytes, offset)
 
     def release(self, buffer: Buffer) -> None:
         if not (self.is_lost or is_forked()):
@@ -213,10 +224,10 @@ class Backend(ABC):
     def _upload_at(self, buffer: Buffer, offset: int, data: memoryview) -> None:
         self._upload(buffer, offset, address_of(data), data.nbytes)
 
-    def _copy(self, source: Buffer, target: Buffer, nbytes: int) -> None:
-        self._require_room(source, nbytes)
+    def _copy(self, source: Buffer, target: Buffer, nbytes: int, offset: int) -> None:
+        self._require_room(source, offset + nbytes)
         self._require_room(target, nbytes)
-        self._transfer(source, target, nbytes)
+        self._transfer(source, target, nbytes, offset)
 
     def _release(self, buffer: Buffer) -> None:
         if buffer in self._live:
@@ -350,7 +361,7 @@ class Backend(ABC):
     def _upload(self, buffer: Buffer, offset: int, address: int, nbytes: int) -> None: ...
 
     @abstractmethod
-    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None: ...
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int, offset: int) -> None: ...
 
     @abstractmethod
     def _submit(self, steps: Sequence[Any]) -> None:

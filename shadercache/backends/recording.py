@@ -14,6 +14,11 @@ class Buffer:
     nbytes: int
     handle: Any
 
+    def overlaps(self, other: "Buffer") -> bool:
+        """Whether both stand for one buffer of the driver's, as two of the host's may."""
+        mine, theirs = (getattr(x.handle, "value", x.handle) for x in (self, other))
+        return bool(mine == theirs)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Recording:

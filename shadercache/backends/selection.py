@@ -11,7 +11,7 @@ from shadercache.backends.identity import without_kernel
 from shadercache.backends.install import install_advice
 from shadercache.backends.interface import Adapter, Backend
 from shadercache.backends.machine import may_have_gpu
-from shadercache.device import Device
+from shadercache.device import AdoptedDevice, Device
 from shadercache.errors import DeviceError
 from shadercache.system.forking import claim_drivers
 
@@ -57,6 +57,10 @@ def open_backend(backend: str = "auto", device: Device | str | None = None) -> B
     `device` is one of `devices()`, part of a name, or "hardware".
     """
     claim_drivers()
+    if isinstance(device, AdoptedDevice):
+        adopted: Backend = device.opened
+        adopted.require_usable()
+        return adopted
     with _lock:
         for lost in [each.device for each in _open.values() if each.is_lost]:
             del _open[lost]
@@ -66,6 +70,12 @@ def open_backend(backend: str = "auto", device: Device | str | None = None) -> B
             with driver_folder(adapter.device.backend).in_force():
                 _open[adapter.device] = adapter.open(adapter.device)
         return _open[adapter.device]
+
+
+def open_backends() -> set[str]:
+    """Return the backends whose drivers have started for a device of our own."""
+    with _lock:
+        return {device.backend for device, each in _open.items() if not each.is_lost}
 
 
 def backends_for(backend: str, device: Device | str | None) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from shadercache.compiler.outcome import entry_for, judge, totals_of
 from shadercache.compiler.progress import progress_bar
 from shadercache.compiler.records import LoadRecord, ProgramInfo, Request
 from shadercache.compiler.scheduler import Scheduler
-from shadercache.device import Shader
+from shadercache.device import AdoptedDevice, Shader
 from shadercache.errors import CacheMissError, CompileError
 
 if TYPE_CHECKING:
@@ -94,6 +94,14 @@ class CompilePass:
         if trip and trip.keeps_code is False and not trip.binaries_help:
             return KEEPS_NOTHING
         return self.info.traits.problem
+
+    def with_conversions(self, shaders: Sequence[Shader]) -> tuple[Shader, ...]:
+        """Add the programs for the host's textures, if the device is the host's."""
+        if not isinstance(self.info.device, AdoptedDevice):
+            return tuple(shaders)
+        from shadercache.programs import conversions
+
+        return tuple(dict.fromkeys((*shaders, *conversions(self.info.target))))
 
     def look_up(self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()) -> list[Lookup]:
         """Say what the cache holds. `known` is what a manifest lists for these shaders."""
@@ -187,7 +195,10 @@ class CompilePass:
 
     def _submit(self, lookups: list[Lookup]) -> None:
         """Schedule the lookups, except for misses that another process is already compiling."""
-        share = self.info.traits.restores_while_open and not self.problem
+        traits = self.info.traits
+        share = traits.restores_while_open and not self.problem
+        # With nowhere to keep a worker's files, the host's driver is best left to its own cache.
+        share &= traits.captures_here or self._store.is_writable
         jobs = []
         for lookup in lookups:
             if share and self._is_miss(lookup):

@@ -18,9 +18,9 @@ from shadercache.backends.driver_cache import (
     driver_folder,
     kind_of,
 )
-from shadercache.backends.selection import import_likeliest
+from shadercache.backends.selection import import_likeliest, open_backends
 from shadercache.compiler.records import Request
-from shadercache.device import Device, Identity, Limits, Shader, Target
+from shadercache.device import AdoptedDevice, Device, Identity, Limits, Shader, Target
 from shadercache.system.forking import claim_drivers
 from shadercache.system.threads import in_background
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 # Held while a driver's folder is in use: its files are credited to whoever is building, and the
 # variables that name it belong to the whole process.
 _folder_lock = threading.Lock()
-_contexts: dict[Backend, DeviceContext] = {}
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,11 @@ class DeviceContext:
     def __init__(self, backend: Backend, offered: Sequence[StartupEntry]) -> None:
         """`offered` is what lay in the driver's folder as it started."""
         self.backend, self.offered = backend, offered
-        self.folder = driver_folder(backend.device.backend)
+        # The host's driver has started in a folder of its own, and is not to be redirected.
+        is_adopted = isinstance(backend.device, AdoptedDevice)
+        self.folder = (
+            DriverFolder(None, ()) if is_adopted else driver_folder(backend.device.backend)
+        )
         self._cache = cache = kind_of(backend.device)(backend, self.folder.path)
         self.info = DeviceInfo(
             backend.device, backend.identity, backend.limits, cache.traits, cache.startup_files()
@@ -86,11 +89,12 @@ class DeviceContext:
 def open_context(request: Request, offered: Sequence[StartupEntry] = ()) -> Future[DeviceContext]:
     """Start to open a device, first giving its driver the files that it reads as it starts."""
     claim_drivers()
+    if isinstance(request.device, AdoptedDevice):
+        return in_background(_open, request, ())
     # Only the driver's own start runs without the GIL. All before it is done on this thread,
     # because each system call of another would wait for the caller's imports to yield.
     with _folder_lock:
-        started = {backend.device.backend for backend in _contexts if not backend.is_lost}
-        for name in set(backends_for(request.backend, request.device)) - started:
+        for name in set(backends_for(request.backend, request.device)) - open_backends():
             offer(driver_folder(name), name, offered)
     import_likeliest(request.backend, request.device)
     return in_background(_open, request, offered)
@@ -108,6 +112,6 @@ def offer(folder: DriverFolder, backend: str, entries: Sequence[StartupEntry]) -
 def _open(request: Request, offered: Sequence[StartupEntry]) -> DeviceContext:
     with _folder_lock:
         backend = open_backend(request.backend, request.device)
-        if backend not in _contexts:
-            _contexts[backend] = DeviceContext(backend, offered)
-        return _contexts[backend]
+        context: DeviceContext = backend.compiler_context or DeviceContext(backend, offered)
+        backend.compiler_context = context
+        return context

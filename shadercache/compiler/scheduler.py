@@ -15,7 +15,7 @@ from shadercache.backends.driver_cache import Build, DriverFolder, Job, drain
 from shadercache.cache import StartupEntry
 from shadercache.compiler.context import DeviceContext, DeviceInfo, open_context
 from shadercache.compiler.records import Request
-from shadercache.device import Device, Shader
+from shadercache.device import AdoptedDevice, Device, Shader
 from shadercache.errors import CompileError, DeviceError
 from shadercache.system.resources import usable_cores
 from shadercache.system.threads import in_background
@@ -45,7 +45,7 @@ class Scheduler:
         self._jobs: dict[Shader, Job] = {}
         self._most_workers = 1
         self._interrupted = False
-        if here or not request.workers:
+        if here or not request.workers or isinstance(request.device, AdoptedDevice):
             self._opening = open_context(request, offered)
             return
         try:
@@ -117,7 +117,7 @@ class Scheduler:
             self._restores += [job for job in jobs if job not in misses]
             # This process takes jobs from the queue too, once its weights are uploaded.
             helpers = min(self._helpers(misses, share), usable_cores() - 1)
-            self._share_out(max(helpers, not traits.captures_here))
+            self._share_out(max(helpers, share and not traits.captures_here))
 
     def results(self) -> Iterator[tuple[Build, ...]]:
         """Yield each job's builds as it is done: a worker's, this process's, or both.
@@ -186,8 +186,10 @@ class Scheduler:
 
     def _serve(self, worker: WorkerProcess | None, jobs: list[Job], threads: int) -> None:
         """Keep one worker busy. If it cannot open the same device, others get its jobs."""
+        device = self.info.device
+        device = device.plain if isinstance(device, AdoptedDevice) else device
         try:
-            worker = worker or self._start_worker(replace(self._request, device=self.info.device))
+            worker = worker or self._start_worker(replace(self._request, device=device))
             # The host may have changed its environment since its own device opened.
             if worker.info().identity != self.info.identity:
                 raise DeviceError("a worker opened another device")

@@ -12,7 +12,7 @@ from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.records import Request, stats_of
 from shadercache.graph.limits import memory_as_limit
 from shadercache.runtime.content import manifests_of
-from shadercache.runtime.settings import mention_software
+from shadercache.runtime.settings import mention_problem, mention_software
 from shadercache.system.threads import in_background
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def load_on_gpu(
 
         prepared = prepare_model(store, compiler, model)
         mention_software(request, compiler.info.device)
+        mention_problem(compiler.info.device, compiler.problem)
         mark("model and device")
 
         # 3. Its programs are looked up, and the missing ones start to compile.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from shadercache.backends import Backend
 from shadercache.compiler import ProgramInfo
 from shadercache.planner import PreparedGraph
+from shadercache.runtime.device_array import DeviceArray, padded
 from shadercache.runtime.engine import Engine
 from shadercache.runtime.executor import Executor
 
@@ -54,10 +55,16 @@ class GpuEngine(Engine):
     def _profile(self, arrays: Mapping[str, Any]) -> Profile:
         from shadercache.runtime.profiling.gpu import profile_gpu
 
-        return profile_gpu(self._executor, arrays, self.records, self.load_marks)
+        with self._backend.synchronised():
+            return profile_gpu(self._executor, _padded(arrays), self.records, self.load_marks)
 
     def _compute(self, arrays: Mapping[str, Any], staying: Set[str]) -> Mapping[str, Any]:
-        return self._executor.run(arrays, staying)
+        with self._backend.synchronised():
+            return self._executor.run(_padded(arrays), staying)
 
     def _release(self) -> None:
         self._executor.close()
+
+
+def _padded(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: padded(x) if isinstance(x, DeviceArray) else x for name, x in arrays.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shadercache.device import Device
+from shadercache.device import AdoptedDevice, Device
 from shadercache.errors import InputError, TooLargeError
 from shadercache.graph import Array, TensorInfo
 from shadercache.runtime.device_array import DeviceArray, typed_as
@@ -72,9 +72,14 @@ def check_devices(given: Mapping[str, object], device: Device) -> None:
     for name, value in given.items():
         if isinstance(value, DeviceArray) and (own := value.device) != device:
             raise InputError(
-                f"{name!r} is on {own.name} through {own.backend}, but this runs on {device.name} "
-                f"through {device.backend}; load both with one `device`, or pass its numpy()"
+                f"{name!r} is on {_described(own)}, but this runs on {_described(device)}; "
+                "load both with one `device`, or pass its numpy()"
             )
+
+
+def _described(device: Device) -> str:
+    whose = " (a device of the application's)" if isinstance(device, AdoptedDevice) else ""
+    return f"{device.name} through {device.backend}{whose}"
 
 
 def checked_array(

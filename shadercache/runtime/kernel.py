@@ -12,11 +12,11 @@ from shadercache.compiler import ProgramInfo
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, model_key
 from shadercache.compiler.records import stats_of
-from shadercache.device import BackendChoice, Device
+from shadercache.device import BackendChoice, DeviceChoice
 from shadercache.errors import CompileError
 from shadercache.programs.custom import declare
 from shadercache.runtime.loading import allows_compiling
-from shadercache.runtime.settings import mention_software, resolve_request
+from shadercache.runtime.settings import mention_problem, mention_software, resolve_request
 
 if TYPE_CHECKING:
     from shadercache.runtime.loaded_kernel import LoadedKernel
@@ -67,7 +67,7 @@ class Kernel:
         self,
         *,
         backend: BackendChoice | None = None,
-        device: Device | str | None = None,
+        device: DeviceChoice = None,
         cache_dir: CacheDir = None,
         workers: int | None = None,
         progress: bool = True,
@@ -87,20 +87,21 @@ class Kernel:
             from shadercache.runtime.loaded_kernel import LoadedKernel
 
             mention_software(request, compiler.info.device)
-            program, manifest = start_kernel(compiler, self)
+            mention_problem(compiler.info.device, compiler.problem)
+            infos, manifest = start_kernel(compiler, self)
             stats = stats_of(compiler.finish())
             store.put_manifest(manifest)
-            return LoadedKernel(self, self._program, compiler.backend, program, stats)
+            return LoadedKernel(self, self._program, compiler.backend, infos, stats)
 
 
-def start_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[ProgramInfo, Manifest]:
+def start_kernel(compiler: CompilePass, kernel: Kernel) -> tuple[tuple[ProgramInfo, ...], Manifest]:
     """Start on a kernel. With its manifest, the cache lists, prunes and exports it as a model."""
     identity, target = compiler.info.identity, compiler.info.target
     shader = programs.shader_of(kernel._program, target)
     try:
-        (program,) = compiler.start([shader])
+        infos = compiler.start(compiler.with_conversions([shader]))
     except CompileError as error:
         raise CompileError(f"kernel {kernel.name!r}, {error}") from None
     digest = digest_of(shader.wgsl)
-    key, refs = model_key(digest, identity, target), (ProgramRef(program.name, program.key),)
-    return program, Manifest(kernel.name, key, digest, identity, refs, kind="kernel")
+    key, refs = model_key(digest, identity, target), tuple(ProgramRef(x.name, x.key) for x in infos)
+    return infos, Manifest(kernel.name, key, digest, identity, refs, kind="kernel")

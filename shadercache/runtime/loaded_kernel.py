@@ -59,8 +59,8 @@ class LoadedKernel:
 
     Attributes:
         device: Where it runs.
-        programs: Its one program.
-        stats: How that arrived.
+        programs: Its one program, and on the host's device those that convert arrays.
+        stats: How they arrived.
     """
 
     def __init__(
@@ -68,11 +68,11 @@ class LoadedKernel:
         kernel: Signature,
         program: Program,
         backend: Backend,
-        info: ProgramInfo,
+        programs: tuple[ProgramInfo, ...],
         stats: LoadStats,
     ) -> None:
         self.device: Device = backend.device
-        self.programs: tuple[ProgramInfo, ...] = (info,)
+        self.programs = programs
         self.stats = stats
         self._kernel, self._declared, self._backend = kernel, program.kernel, backend
         self._shader = shader_of(program, backend.target)
@@ -104,6 +104,12 @@ class LoadedKernel:
             threads: A number or a shape. Defaults to the elements of the first of `writes`.
             on_device: Which new arrays to return as `DeviceArray`s: True for all, or their names.
         """
+        with self._backend.synchronised():
+            return self._call(arguments, threads, on_device)
+
+    def _call(
+        self, arguments: Mapping[str, Argument], threads: Threads, on_device: OnDevice
+    ) -> Outputs[Any]:
         kernel = self._kernel
         if arguments.keys() != self._elements.keys():
             raise InputError(
@@ -170,7 +176,7 @@ class LoadedKernel:
         """One thread's write would race with another's read, and wgpu refuses it."""
         for written in self._kernel.writes:
             for other, array in arrays.items():
-                if other != written and buffer_of(array) is buffer_of(arrays[written]):
+                if other != written and buffer_of(array).overlaps(buffer_of(arrays[written])):
                     raise InputError(
                         f"{written!r} and {other!r} are the same DeviceArray, and {self._taker} "
                         f"writes {written!r}; give that an array of its own"

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from shadercache.device import BackendChoice, Device
+from shadercache.device import BackendChoice, DeviceChoice
 from shadercache.errors import DeviceError
 from shadercache.runtime.load_task import LoadTask, Progress
 from shadercache.runtime.model import Model
@@ -33,7 +33,7 @@ def load(
     model: ModelSource,
     *,
     backend: BackendChoice | Literal["cpu"] | None = None,
-    device: Device | str | None = None,
+    device: DeviceChoice = None,
     cache_dir: CacheDir = None,
     workers: int | None = None,
     progress: bool | Callable[[Progress], None] = True,
@@ -49,6 +49,7 @@ def load(
         model: An ONNX or TFLite model, as a path or bytes, or an `onnx.ModelProto`.
         backend: Defaults to `SHADERCACHE_BACKEND`, then "auto", which never takes "cpu".
         device: One of `devices()`, part of a name, or "hardware" to refuse a software driver.
+            Or the application's own `moderngl.Context` or `wgpu.GPUDevice`.
             Defaults to `SHADERCACHE_DEVICE`, then the best one.
         cache_dir: Defaults to `SHADERCACHE_DIR`, then the user's cache folder. If it is
             unusable, the model still loads, with a warning.

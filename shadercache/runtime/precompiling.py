@@ -12,7 +12,7 @@ from shadercache.cache import CacheDir, Manifest, ProgramRef, Store, resolve_fol
 from shadercache.compiler import CompileReport, Request
 from shadercache.compiler.compile_pass import CompilePass
 from shadercache.compiler.keys import digest_of, maker_digest, model_key
-from shadercache.device import BackendChoice, Device
+from shadercache.device import BackendChoice, DeviceChoice
 from shadercache.runtime.settings import mention_software, resolve_request
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def precompile(
     models: Source | Iterable[Source],
     *,
     backend: BackendChoice | None = None,
-    device: Device | str | None = None,
+    device: DeviceChoice = None,
     cache_dir: CacheDir = None,
     workers: int | None = None,
     progress: bool = True,
@@ -44,7 +44,7 @@ def precompile(
 def precompile_catalogue(
     *,
     backend: BackendChoice | None = None,
-    device: Device | str | None = None,
+    device: DeviceChoice = None,
     cache_dir: CacheDir = None,
     workers: int | None = None,
     progress: bool = True,

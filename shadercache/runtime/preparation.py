@@ -69,7 +69,7 @@ def _prepare_model(store: Store, compiler: CompilePass, model: ModelSource) -> P
         from shadercache.planner.preparing import prepare  # A warm start needs no passes.
 
         key, prepared = model_key(content.digest, identity, target), prepare(content.graph)
-    shaders = prepared.shaders(target)
+    shaders = compiler.with_conversions(prepared.shaders(target))
     programs = manifests[key].programs if key in manifests else ()
     return PreparedModel(
         content.name, content.digest, identity, key, prepared, shaders, programs, stored

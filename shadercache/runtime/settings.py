@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from shadercache.compiler import Request
-from shadercache.device import Device
+from shadercache.device import AdoptedDevice, Device, DeviceChoice
 from shadercache.errors import DeviceError
 from shadercache.system.resources import free_memory, usable_cores
 
@@ -15,15 +15,24 @@ _MOST_DEFAULT_WORKERS = 8
 _WORKER_BYTES = 512 << 20
 
 
-def chosen_backend(backend: str | None, device: Device | str | None) -> str:
+def chosen_backend(backend: str | None, device: DeviceChoice) -> str:
+    if backend is None and not isinstance(device, str | None):
+        device = chosen_device(device)
     if backend is None and isinstance(device, Device):
         return device.backend
     return str(backend or os.environ.get("SHADERCACHE_BACKEND", "")).strip().lower() or "auto"
 
 
-def chosen_device(device: Device | str | None) -> Device | str | None:
+def chosen_device(device: DeviceChoice) -> Device | str | None:
     if not isinstance(device, Device | str | None):
-        raise TypeError(f"device must be one of devices() or part of a name, not {device!r}")
+        from shadercache.backends.adopted import adopt
+
+        if adopted := adopt(device):
+            return adopted
+        raise TypeError(
+            "device must be one of devices() or part of a name, or else a moderngl.Context or a "
+            f"wgpu.GPUDevice, not {device!r}"
+        )
     if isinstance(device := device or os.environ.get("SHADERCACHE_DEVICE", ""), Device):
         return device
     name = device.strip()
@@ -48,7 +57,7 @@ def absolute_cache_dir(cache_dir: str | os.PathLike[str] | None) -> Path | None:
 
 
 def resolve_request(
-    backend: str | None, device: Device | str | None, workers: int | None, progress: bool
+    backend: str | None, device: DeviceChoice, workers: int | None, progress: bool
 ) -> Request:
     from shadercache.backends import backends_for  # A background load imports it on its thread.
 
@@ -66,6 +75,12 @@ def resolve_request(
 def _default_workers() -> int:
     """One worker is kept whatever the memory, since a compile takes as much in this process."""
     return int(max(1, min(usable_cores(), free_memory() / _WORKER_BYTES, _MOST_DEFAULT_WORKERS)))
+
+
+def mention_problem(device: Device, problem: str | None) -> None:
+    """Warn that the host's device cannot start warm, which `precompile` cannot foresee."""
+    if problem and isinstance(device, AdoptedDevice):
+        _log_once(f"shadercache cannot restore programs on {device.name}: {problem}")
 
 
 def mention_software(request: Request, device: Device) -> None:

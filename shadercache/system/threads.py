@@ -46,9 +46,18 @@ class DeviceThread:
     def is_current(self) -> bool:
         return threading.get_ident() == self._thread.ident
 
-    def stop(self) -> None:
+    def finish(self, action: Callable[..., None] | None = None, *arguments: Any) -> None:
+        """Let the thread end after one last call. It does not wait, so a finaliser may call it."""
+        if action:
+            self._calls.put(partial(action, *arguments))
         self._calls.put(None)
+
+    def join(self) -> None:
         self._thread.join()
+
+    def stop(self) -> None:
+        self.finish()
+        self.join()
 
     def _serve(self) -> None:
         while call := self._calls.get():

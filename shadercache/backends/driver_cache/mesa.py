@@ -24,7 +24,7 @@ from shadercache.backends.driver_cache.interface import (
     write_file,
 )
 from shadercache.backends.interface import Backend
-from shadercache.device import Device
+from shadercache.device import AdoptedDevice, Device, Shader
 from shadercache.system.scratch import PREFIX
 
 _FOLDER = "mesa_shader_cache"
@@ -36,6 +36,19 @@ _OUT_OF_REACH = (
     "the driver keeps nothing in shadercache's folder: "
     "it has no disk cache, or the application started it first"
 )
+_NO_FILES = (
+    "the application's driver keeps no file for each program, so only its own cache can help: "
+    "start it with MESA_DISK_CACHE_MULTI_FILE=1, and its cache enabled"
+)
+# Given a new number, no driver has seen it. It needs no rewrite, which is slow to import.
+_PROBE_WGSL = """@group(0) @binding(0) var<storage> x: u32;
+@group(0) @binding(1) var<storage, read_write> y: u32;
+@compute @workgroup_size(1) fn main() { if x == NUMBERu { y = x; } }"""
+_PROBE_GLSL = """#version 430
+layout(local_size_x = 1) in;
+layout(std430, binding = 0) readonly buffer X { uint x; };
+layout(std430, binding = 1) buffer Y { uint y; };
+void main() { if (x == NUMBERu) y = x; }"""
 
 
 class MesaCache(DriverCache):
@@ -43,7 +56,11 @@ class MesaCache(DriverCache):
         super().__init__(backend, folder)
         # Mesa makes an index in the folder that it uses, which is not ours if the host started it.
         self._own = folder if folder and (folder / _FOLDER / "index").exists() else None
-        self._hosts = None if self._own else _hosts_folder()
+        if is_adopted := isinstance(backend.device, AdoptedDevice):
+            self._hosts = _folder_in_use(backend)
+        else:
+            others = (x for x in _mapped_folders() if not x.parent.name.startswith(PREFIX))
+            self._hosts = None if self._own else next(others, None)
         self._seen: dict[str, bytes] = {}
         self._looking = threading.Lock()
         reachable = bool(self._own or self._hosts)
@@ -52,7 +69,7 @@ class MesaCache(DriverCache):
             compiles_at_link=not backend.device.software,
             restores_while_open=reachable,
             captures_here=not self._hosts,
-            problem=None if reachable else _OUT_OF_REACH,
+            problem=None if reachable else _NO_FILES if is_adopted else _OUT_OF_REACH,
         )
 
     @staticmethod
@@ -163,13 +180,33 @@ def _empty(folder: Path) -> None:
             path.parent.rmdir()
 
 
-def _hosts_folder() -> Path | None:
-    """Find Mesa's own folder. It maps the index, if it keeps a file for each program there."""
+def _mapped_folders() -> list[Path]:
+    """Find the folders of this process's drivers. Each maps its index, if it keeps files there."""
     with suppress(OSError):
         mappings = os.fsdecode(Path("/proc/self/maps").read_bytes())
-        for path in re.findall(rf" (/.*/{_FOLDER})/index$", mappings, re.MULTILINE):
-            if not Path(path).parent.name.startswith(PREFIX):
-                return Path(path)
+        paths = re.findall(rf" (/.*/{_FOLDER})/index$", mappings, re.MULTILINE)
+        return list(map(Path, dict.fromkeys(paths)))
+    return []
+
+
+def _folder_in_use(backend: Backend) -> Path | None:
+    """Find the folder that changes when this device compiles.
+
+    A mapped folder may be another driver's, and its silence would then pass for a hit.
+    """
+    before = {folder: _state(folder) for folder in _mapped_folders()}
+    if before:
+        number = str(1 + int.from_bytes(os.urandom(4)) // 2)
+        wgsl, glsl = (text.replace("NUMBER", number) for text in (_PROBE_WGSL, _PROBE_GLSL))
+        backend.build(Shader("probe", wgsl, 4, (True,)), source=glsl)
+    for folder, earlier in before.items():
+        if changed := _state(folder).items() - earlier.items():
+            latest = max(earlier.values(), default=0)
+            for path in [path for name, _ in changed for path in (folder / name).glob("*")]:
+                with suppress(OSError):
+                    if path.stat().st_mtime_ns > latest:  # the probe's, of no further use
+                        path.unlink()
+            return folder
     return None
 
 

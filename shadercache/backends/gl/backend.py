@@ -13,6 +13,7 @@ import moderngl
 
 from shadercache.backends.gl import egl
 from shadercache.backends.gl import functions as gl_functions
+from shadercache.backends.gl.internals import loader_of, wrap_context
 from shadercache.backends.identity import identify
 from shadercache.backends.interface import (
     LARGEST_BINDING,
@@ -55,24 +56,17 @@ def _adapter(egl_device: int | None) -> Adapter:
     except DeviceError:
         thread.stop()
         raise
-    info = thread.call(lambda: context.info)
-    name = info["GL_RENDERER"]
-    software = any(renderer in name.lower() for renderer in _SOFTWARE_RENDERERS)
-    device = Device("moderngl", name, f"OpenGL {info['GL_VERSION']}", software)
-    return Adapter(device, partial(OpenGlBackend, thread, context))
+    return Adapter(thread.call(describe_context, context), partial(OpenGlBackend, thread, context))
 
 
 def _create_context(egl_device: int | None) -> moderngl.Context:
-    settings: dict[str, Any] = {"context": egl.Context(egl_device)} if egl_device else {}
-    # Creating a context replaces what `moderngl.get_context()` gives the host.
-    store = moderngl._store  # type: ignore[attr-defined]
-    hosts = store.default_context
-    try:
-        return moderngl.create_context(require=430, standalone=True, **settings)
-    except Exception as error:  # glcontext raises nothing more specific
-        raise DeviceError(f"cannot create an OpenGL 4.3 context: {error}") from error
-    finally:
-        store.default_context = hosts
+    return wrap_context(egl.Context(egl.display_of(egl_device)) if egl_device else None)
+
+
+def describe_context(context: moderngl.Context) -> Device:
+    name = context.info["GL_RENDERER"]
+    software = any(renderer in name.lower() for renderer in _SOFTWARE_RENDERERS)
+    return Device("moderngl", name, f"OpenGL {context.info['GL_VERSION']}", software)
 
 
 class OpenGlBackend(Backend):
@@ -80,7 +74,7 @@ class OpenGlBackend(Backend):
         self._thread = thread
         self._context = context
         self._readback: Buffer | None = None
-        self._loader = context.mglo._context
+        self._loader = loader_of(context)
         self._compile_threads: set[int] = set()
         if isinstance(self._loader, egl.Context):
             self.most_compile_threads = _MOST_COMPILE_THREADS
@@ -169,8 +163,8 @@ class OpenGlBackend(Backend):
         self._gl.upload(buffer.handle, offset, address, nbytes)
         self._raise_any_error(f"upload {nbytes:,} bytes")
 
-    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
-        self._gl.copy(source.handle, target.handle, 0, nbytes)
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int, offset: int) -> None:
+        self._gl.copy(source.handle, offset, target.handle, 0, nbytes)
         self._raise_any_error(f"copy {nbytes:,} bytes")
 
     def _submit(self, steps: Sequence[Any]) -> None:
@@ -214,7 +208,7 @@ class OpenGlBackend(Backend):
             self._readback = larger
         spans, offset = [], 0
         for buffer, nbytes in reads:
-            self._gl.copy(buffer.handle, self._readback.handle, offset, nbytes)
+            self._gl.copy(buffer.handle, 0, self._readback.handle, offset, nbytes)
             spans.append((self._readback.handle, offset, nbytes))
             offset += nbytes
         return spans

@@ -12,6 +12,7 @@ from shadercache.errors import DeviceError
 
 _PLATFORM_DEVICE = 0x313F
 _OPENGL_API = 0x30A2
+_VERSION = 0x3054
 # The major version, the minor version and the core profile.
 _OPENGL_4_3 = (0x3098, 4, 0x30FB, 3, 0x30FD, 1)
 # Only a context that asks for this is told when the driver resets the GPU.
@@ -27,12 +28,20 @@ def devices() -> list[int]:
     return [handle for handle in handles if handle]
 
 
+def display_of(device: int) -> int:
+    get_display = _function("eglGetPlatformDisplayEXT", c_void_p, c_uint, c_void_p, c_void_p)
+    return get_display(_PLATFORM_DEVICE, device, None) or 0
+
+
+def is_initialised(display: int) -> bool:
+    return bool(_function("eglQueryString", c_void_p, c_void_p, c_int)(display, _VERSION))
+
+
 class Context:
     """A context that is current on the thread that made it. moderngl takes it as its loader."""
 
-    def __init__(self, device: int, share: int | None = None) -> None:
+    def __init__(self, display: int, share: int | None = None) -> None:
         pointer = c_void_p
-        get_display = _function("eglGetPlatformDisplayEXT", pointer, c_uint, pointer, pointer)
         initialise = _function("eglInitialize", c_uint, *[pointer] * 3)
         bind_api = _function("eglBindAPI", c_uint, c_uint)
         create = _function("eglCreateContext", pointer, *[pointer] * 4)
@@ -42,19 +51,18 @@ class Context:
             return create(display, None, share, (c_int * (len(attributes) + 1))(*attributes, _END))
 
         if not (
-            (display := get_display(_PLATFORM_DEVICE, device, None))
-            and initialise(display, None, None)
+            initialise(display, None, None)
             and bind_api(_OPENGL_API)
             and (context := create_with(*_OPENGL_4_3, *_REPORT_RESETS) or create_with(*_OPENGL_4_3))
             and make_current(display, None, None, context)
         ):
             code = _function("eglGetError", c_int)()
             raise DeviceError(f"cannot create an OpenGL 4.3 context: EGL error {code:#x}")
-        self._device, self._display, self._handle = device, display, context
+        self._display, self._handle = display, context
 
     def shared(self) -> "Context":
         """Make a context for the calling thread, with the same programs and buffers."""
-        return Context(self._device, self._handle)
+        return Context(self._display, self._handle)
 
     def destroy(self) -> None:
         """Call this on the thread that made it."""

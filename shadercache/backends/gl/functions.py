@@ -1,8 +1,9 @@
 """OpenGL calls made through ctypes, because moderngl holds the GIL while the driver works."""
 
 import ctypes
-from collections.abc import Callable
-from ctypes import c_int, c_ssize_t, c_ubyte, c_uint, c_void_p
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import c_int, c_ssize_t, c_ubyte, c_uint, c_uint64, c_void_p
 from typing import Any
 
 from shadercache.backends.host_memory import copy_from
@@ -19,6 +20,14 @@ MAP_READ = 0x1
 SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BARRIER = 0x2000
 BUFFER_UPDATE_BARRIER = 0x200
+PIXEL_BUFFER_BARRIER = 0x80
+ALL_BARRIERS = -1
+PIXEL_PACK_BUFFER = 0x88EB
+PIXEL_UNPACK_BUFFER = 0x88EC
+TEXTURE_2D = 0x0DE1
+TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_INTERNAL_FORMAT = 0x1000, 0x1001, 0x1003
+COMMANDS_COMPLETE = 0x9117
+TIMEOUT_IGNORED = 2**64 - 1
 
 _LOG_BYTES = 16384
 _FORMAT_BYTES = 4
@@ -54,7 +63,7 @@ class Functions:
         self._link = load("glLinkProgram", None, c_uint, slow=True)
         self._query = load("glGetProgramiv", None, c_uint, c_uint, pointer, slow=True)
         self._program_log = load("glGetProgramInfoLog", None, c_uint, c_int, pointer, pointer)
-        self._delete_program = load("glDeleteProgram", None, c_uint)
+        self.delete_program = load("glDeleteProgram", None, c_uint)
         self._get_binary = load("glGetProgramBinary", None, c_uint, c_int, *[pointer] * 3)
         self._set_binary = load("glProgramBinary", None, c_uint, c_uint, pointer, c_int, slow=True)
         self._bind_buffer = load("glBindBuffer", None, c_uint, c_uint)
@@ -67,6 +76,14 @@ class Functions:
         self._copy = load("glCopyBufferSubData", None, c_uint, c_uint, *[c_ssize_t] * 3)
         self._map = load("glMapBufferRange", pointer, c_uint, c_ssize_t, c_ssize_t, c_uint)
         self._unmap = load("glUnmapBuffer", c_ubyte, c_uint)
+        self._fence = load("glFenceSync", pointer, c_uint, c_uint, slow=True)
+        self._wait_on_device = load("glWaitSync", None, pointer, c_uint, c_uint64)
+        self._wait_on_host = load("glClientWaitSync", c_uint, pointer, c_uint, c_uint64, slow=True)
+        self._delete_fence = load("glDeleteSync", None, pointer)
+        self._bind_texture = load("glBindTexture", None, c_uint, c_uint)
+        self._query_texture = load("glGetTexLevelParameteriv", None, *[c_uint] * 3, pointer)
+        self._get_image = load("glGetTexImage", None, *[c_uint] * 4, pointer, slow=True)
+        self._set_image = load("glTexSubImage2D", None, *[c_uint] * 8, pointer, slow=True)
 
     def create_buffer(self, nbytes: int, usage: int) -> int:
         buffer = c_uint()
@@ -83,11 +100,57 @@ class Functions:
         write = self._write_much if nbytes >= _LARGE_UPLOAD_BYTES else self._write_little
         write(COPY_WRITE_BUFFER, offset, nbytes, address)
 
-    def copy(self, source: int, target: int, offset: int, nbytes: int) -> None:
-        """Copy the start of `source` to `offset` in `target`."""
+    def copy(self, source: int, start: int, target: int, offset: int, nbytes: int) -> None:
+        """Copy from `start` in `source` to `offset` in `target`."""
         self._bind_buffer(COPY_READ_BUFFER, source)
         self._bind_buffer(COPY_WRITE_BUFFER, target)
-        self._copy(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, offset, nbytes)
+        self._copy(COPY_READ_BUFFER, COPY_WRITE_BUFFER, start, offset, nbytes)
+
+    def unbind_buffers(self, bindings: int) -> None:
+        self.bind_buffers(SHADER_STORAGE_BUFFER, 0, bindings, None, None, None)
+        self._bind_buffer(COPY_READ_BUFFER, 0)
+        self._bind_buffer(COPY_WRITE_BUFFER, 0)
+
+    def fence(self) -> int:
+        """Mark the end of this context's work so far, for another context to wait for."""
+        fence = self._fence(COMMANDS_COMPLETE, 0)
+        self.flush()
+        return fence or 0
+
+    def wait_for(self, fence: int, *, on_host: bool) -> None:
+        """Hold back this context's later work until the fence, and delete that."""
+        (self._wait_on_host if on_host else self._wait_on_device)(fence, 0, TIMEOUT_IGNORED)
+        self._delete_fence(fence)
+
+    def inspect_texture(self, texture: int) -> tuple[int, ...]:
+        """Return a texture's internal format, width and height."""
+        values = {
+            name: c_int() for name in (TEXTURE_INTERNAL_FORMAT, TEXTURE_WIDTH, TEXTURE_HEIGHT)
+        }
+        self._bind_texture(TEXTURE_2D, texture)
+        for name, value in values.items():
+            self._query_texture(TEXTURE_2D, 0, name, ctypes.byref(value))
+        self._bind_texture(TEXTURE_2D, 0)
+        return tuple(value.value for value in values.values())
+
+    def read_texture(self, texture: int, format: int, type: int, buffer: int) -> None:
+        with self._texel_copy(texture, PIXEL_PACK_BUFFER, buffer):
+            self._get_image(TEXTURE_2D, 0, format, type, None)
+
+    def write_texture(
+        self, texture: int, width: int, height: int, format: int, type: int, buffer: int
+    ) -> None:
+        with self._texel_copy(texture, PIXEL_UNPACK_BUFFER, buffer):
+            self._set_image(TEXTURE_2D, 0, 0, 0, width, height, format, type, None)
+
+    @contextmanager
+    def _texel_copy(self, texture: int, target: int, buffer: int) -> Iterator[None]:
+        self.barrier(PIXEL_BUFFER_BARRIER)
+        self._bind_texture(TEXTURE_2D, texture)
+        self._bind_buffer(target, buffer)
+        yield
+        self._bind_buffer(target, 0)
+        self._bind_texture(TEXTURE_2D, 0)
 
     def read(self, buffer: int, offset: int, nbytes: int) -> bytearray | None:
         """Return part of a buffer, unless the driver cannot map it or has lost its contents."""
@@ -111,7 +174,7 @@ class Functions:
         if self._property(program, LINK_STATUS):
             return int(program)
         log = _log(self._shader_log, shader) + _log(self._program_log, program)
-        self._delete_program(program)
+        self.delete_program(program)
         raise ValueError(log)
 
     def dispatch_idle(self, program: int, parameter_bytes: int, bindings: int) -> None:
@@ -142,7 +205,7 @@ class Functions:
         self._set_binary(program, kind, binary, len(binary))
         if self._property(program, LINK_STATUS):
             return int(program)
-        self._delete_program(program)
+        self.delete_program(program)
         return None
 
     def _property(self, program: int, name: int) -> int:

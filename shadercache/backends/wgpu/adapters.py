@@ -34,7 +34,12 @@ def adapters() -> list[Adapter]:
 
 
 def _adapter(handle: int) -> tuple[Adapter, bool]:
-    """The adapter, and whether it is a discrete GPU."""
+    device, is_discrete = describe_adapter(handle)
+    return Adapter(device, partial(WebGpuBackend, handle, device.name)), is_discrete
+
+
+def describe_adapter(handle: int) -> tuple[Device, bool]:
+    """The adapter's device, and whether it is a discrete GPU."""
     info = structs.AdapterInfo()
     wgpu.get_info(handle, byref(info))
     name = structs.text_of(info.device)
@@ -43,8 +48,7 @@ def _adapter(handle: int) -> tuple[Adapter, bool]:
     )
     wgpu.free_info(info)
     device = Device("wgpu", name, driver, software=info.adapterType == wgpu.AdapterType_CPU)
-    adapter = Adapter(device, partial(WebGpuBackend, handle, name))
-    return adapter, info.adapterType == wgpu.AdapterType_DiscreteGPU
+    return device, info.adapterType == wgpu.AdapterType_DiscreteGPU
 
 
 def describe_driver(backend_type: int, vendor: str, description: str) -> str:
@@ -53,4 +57,5 @@ def describe_driver(backend_type: int, vendor: str, description: str) -> str:
         return f"D3D12 {vendor}".strip()
     if backend_type == wgpu.BackendType_Metal:  # its drivers are part of the system
         return f"Metal macOS {platform.mac_ver()[0]}"
-    return f"Vulkan {description}".strip()
+    api = "Vulkan" if backend_type == wgpu.BackendType_Vulkan else "OpenGL"  # only a host's is that
+    return f"{api} {description}".strip()

@@ -32,7 +32,7 @@ from shadercache.system.threads import DeviceThread, FairLock
 if TYPE_CHECKING:
     from shadercache.backends.wgpu.timer import Timer
 
-_STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
+STORAGE = wgpu.BufferUsage_Storage | wgpu.BufferUsage_CopySrc | wgpu.BufferUsage_CopyDst
 _READBACK = wgpu.BufferUsage_MapRead | wgpu.BufferUsage_CopyDst
 _ONE_OFFSET = c_size_t(1)
 _ENTRY_POINT = b"main"
@@ -45,6 +45,7 @@ _MOST_PIECES_ON_HARDWARE = 8
 # the core, so there each turn offers it up, and Windows, which has no such call, does not poll.
 _HARDWARE_POLL_SECONDS = 1e-3
 _SOFTWARE_POLL_SECONDS = 0 if sys.platform == "win32" else 0.25e-3
+_CALLBACK_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,7 @@ class _Program:
 
 class WebGpuBackend(Backend):
     most_compile_threads = 64
+    _usage = STORAGE
 
     def __init__(self, adapter: int, name: str, device: Device) -> None:
         self._lock = FairLock()
@@ -80,19 +82,22 @@ class WebGpuBackend(Backend):
         self._staged_bytes = 0  # of uploads not yet submitted
         self._held_bytes = 0  # of uploads not yet waited for
 
-        wanted = (wgpu.FeatureName_TimestampQuery, wgpu.NativeFeature_Subgroup)
-        features = [feature for feature in wanted if wgpu.has_feature(adapter, feature)]
-        self._has_timer = wgpu.FeatureName_TimestampQuery in features
-        best = structs.Limits()
-        wgpu.get_limits(adapter, byref(best))
-        self._gpu = self._request_device(adapter, best, features, name)
+        self._gpu = self._open(adapter, name)
         self._queue = wgpu.get_queue(self._gpu)
-        binding_bytes = min(best.maxStorageBufferBindingSize, best.maxBufferSize, LARGEST_BINDING)
-        has_subgroups = wgpu.NativeFeature_Subgroup in features
-        limits = Limits(binding_bytes, best.maxComputeWorkgroupsPerDimension, has_subgroups)
+        self._has_timer = wgpu.has_enabled(self._gpu, wgpu.FeatureName_TimestampQuery)
+        has_subgroups = bool(wgpu.has_enabled(self._gpu, wgpu.NativeFeature_Subgroup))
+        given = structs.Limits()
+        wgpu.get_device_limits(self._gpu, byref(given))
+        binding_bytes = min(given.maxStorageBufferBindingSize, given.maxBufferSize, LARGEST_BINDING)
+        limits = Limits(binding_bytes, given.maxComputeWorkgroupsPerDimension, has_subgroups)
         super().__init__(device, identify(device, name, wgpu.VERSION), limits)
 
-    def _request_device(self, adapter: int, limits: Any, features: list[int], name: str) -> int:
+    def _open(self, adapter: int, name: str) -> int:
+        """Return a device with the best that the adapter has."""
+        wanted = (wgpu.FeatureName_TimestampQuery, wgpu.NativeFeature_Subgroup)
+        features = [feature for feature in wanted if wgpu.has_feature(adapter, feature)]
+        limits = structs.Limits()
+        wgpu.get_limits(adapter, byref(limits))
         replies: list[tuple[int | None, str]] = []
         descriptor = structs.DeviceDescriptor(requiredLimits=pointer(limits))
         descriptor.requiredFeatureCount = len(features)
@@ -170,8 +175,8 @@ class WebGpuBackend(Backend):
         descriptor = structs.BindGroupLayoutDescriptor(entryCount=len(entries), entries=entries)
         return wgpu.create_bind_group_layout(self._gpu, byref(descriptor))
 
-    def _create_buffer(self, nbytes: int, usage: int = _STORAGE) -> Any:
-        descriptor = structs.BufferDescriptor(usage=usage, size=nbytes)
+    def _create_buffer(self, nbytes: int, usage: int = 0) -> Any:
+        descriptor = structs.BufferDescriptor(usage=usage or self._usage, size=nbytes)
         handle = wgpu.create_buffer(self._gpu, byref(descriptor))
         self._raise_any_error(f"allocate {nbytes:,} bytes")
         return handle
@@ -236,9 +241,9 @@ class WebGpuBackend(Backend):
                 self._held_bytes += size
             self._raise_any_error(f"upload {nbytes:,} bytes")
 
-    def _transfer(self, source: Buffer, target: Buffer, nbytes: int) -> None:
+    def _transfer(self, source: Buffer, target: Buffer, nbytes: int, offset: int) -> None:
         encoder = self._encode([])
-        wgpu.copy(encoder, source.handle, 0, target.handle, 0, nbytes)
+        wgpu.copy(encoder, source.handle, offset, target.handle, 0, nbytes)
         self._enqueue(encoder, f"copy {nbytes:,} bytes")
 
     def _encode(self, steps: Sequence[Any], pass_descriptor: object = None) -> Any:
@@ -317,6 +322,10 @@ class WebGpuBackend(Backend):
         if not wgpu.poll(self._gpu, False, None):
             self._block()
         self._raise_any_error("return its results")
+        # On the host's device, a thread of the host's may have polled first, and be calling back.
+        until = time.perf_counter() + _CALLBACK_SECONDS
+        while not self._mappings and time.perf_counter() < until:
+            time.sleep(_HARDWARE_POLL_SECONDS)
         if self._mappings != [wgpu.MapAsyncStatus_Success]:
             raise DeviceError(f"{self.device.name} failed to return its results")
         return int(wgpu.mapped_range(readback.handle, 0, nbytes))

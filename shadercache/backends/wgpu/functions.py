@@ -24,6 +24,7 @@ AdapterType_DiscreteGPU, AdapterType_CPU = 1, 3
 BackendType_D3D12, BackendType_Metal, BackendType_Vulkan = 4, 5, 6
 BufferBindingType_Storage, BufferBindingType_ReadOnlyStorage = 3, 4
 BufferUsage_MapRead, BufferUsage_CopySrc, BufferUsage_CopyDst = 0x1, 0x4, 0x8
+BufferUsage_Index, BufferUsage_Vertex, BufferUsage_Uniform = 0x10, 0x20, 0x40
 BufferUsage_Storage = 0x80
 CallbackMode_AllowProcessEvents = 2
 FeatureName_TimestampQuery = 9
@@ -35,6 +36,7 @@ MapMode_Read = 1
 ShaderRuntimeChecks_BoundsChecks = 0x1
 ShaderStage_Compute = 4
 SType_ShaderSourceWGSL, SType_InstanceExtras = 2, 0x30004
+TextureAspect_All = 1
 
 
 def _library_path() -> str:
@@ -86,6 +88,8 @@ has_feature = load("AdapterHasFeature", c_uint32, _P, c_uint32)
 request_device = load(
     "AdapterRequestDevice", c_uint64, _P, _P, structs.RequestDeviceCallbackInfo, slow=True
 )
+get_device_limits = load("DeviceGetLimits", c_uint32, _P, _P)
+has_enabled = load("DeviceHasFeature", c_uint32, _P, c_uint32)
 get_queue = load("DeviceGetQueue", _P, _P)
 # Whether the queue is empty. The header declares 32 bits, but the library sets only eight.
 poll = load("DevicePoll", c_bool, _P, c_uint32, _P)
@@ -101,6 +105,7 @@ create_shader_module = load(
     "DeviceCreateShaderModuleTrusted", _owned("ShaderModule"), _P, _P, c_uint64, slow=True
 )
 
+share_buffer = load("BufferAddRef", None, _P)
 destroy_buffer = load("BufferDestroy", None, _P)
 map_buffer = load(
     "BufferMapAsync", c_uint64, _P, c_uint64, c_size_t, c_size_t, structs.BufferMapCallbackInfo
@@ -116,6 +121,8 @@ set_bind_group = load("ComputePassEncoderSetBindGroup", None)
 dispatch = load("ComputePassEncoderDispatchWorkgroups", None)
 end_pass = load("ComputePassEncoderEnd", None, _P)
 copy = load("CommandEncoderCopyBufferToBuffer", None, _P, _P, c_uint64, _P, c_uint64, c_uint64)
+copy_from_texture = load("CommandEncoderCopyTextureToBuffer", None, _P, _P, _P, _P)
+copy_to_texture = load("CommandEncoderCopyBufferToTexture", None, _P, _P, _P, _P)
 finish = load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
 
 write_buffer = load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)

@@ -121,6 +121,14 @@ ComputeState = struct(
 ComputePipelineDescriptor = struct(
     "ComputePipelineDescriptor", **LABELLED, layout=c_void_p, compute=ComputeState
 )
+Extent3D = struct("Extent3D", width=c_uint32, height=c_uint32, depthOrArrayLayers=c_uint32)
+TexelCopyBufferLayout = struct(
+    "TexelCopyBufferLayout", offset=c_uint64, bytesPerRow=c_uint32, rowsPerImage=c_uint32
+)
+TexelCopyBufferInfo = struct("TexelCopyBufferInfo", layout=TexelCopyBufferLayout, buffer=c_void_p)
+TexelCopyTextureInfo = struct(
+    "TexelCopyTextureInfo", texture=c_void_p, _level_and_origin=c_uint32 * 4, aspect=c_uint32
+)
 
 
 def view_of(encoded: bytes) -> Any:

@@ -8,12 +8,13 @@ from shadercache.programs.kernels import (
     lines,
     movement,
     reductions,
+    textures,
     windows,
 )
 
 KERNELS = tuple(
     value
-    for family in (attention, elementwise, lines, movement, reductions, windows)
+    for family in (attention, elementwise, lines, movement, reductions, textures, windows)
     for value in vars(family).values()
     if isinstance(value, Kernel)
 )
@@ -21,3 +22,8 @@ KERNELS = tuple(
 
 def catalogue(target: Target) -> tuple[Shader, ...]:
     return shaders_of((program for kernel in KERNELS for program in kernel), target)
+
+
+def conversions(target: Target) -> tuple[Shader, ...]:
+    """Return the programs that convert arrays on a device that belongs to the host."""
+    return shaders_of((*textures.FROM_TEXELS, *textures.TO_TEXELS, *movement.COPY), target)
