@@ -23,7 +23,7 @@ class InputError(ShaderCacheError):
     """The inputs do not suit the model, or are too large for the device."""
 
 
-class TooLargeError(InputError):
+class TooLargeError(InputError, ValueError):
     """A run passes a limit on sizes that the CPU does not have, so a fallback can answer it."""
 
 

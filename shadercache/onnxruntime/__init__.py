@@ -17,7 +17,6 @@ from shadercache.onnxruntime.options import (
 )
 from shadercache.onnxruntime.session import InferenceSession
 from shadercache.onnxruntime.values import OrtValue, copy_tensors
-from shadercache.runtime.cpu.real_onnxruntime import keep_if_imported, real_folders
 
 __all__ = [
     "ExecutionMode",
@@ -61,6 +60,8 @@ def install(**options: Any) -> None:
     Args:
         options: Keywords of `shadercache.load`, for every later session that does not give them.
     """
+    from shadercache.runtime.cpu.real_onnxruntime import keep_if_imported, real_folders
+
     session.set_load_defaults(options)
     keep_if_imported()
     sys.modules["onnxruntime"], sys.modules["onnxruntime.capi"] = sys.modules[__name__], capi

@@ -144,10 +144,10 @@ class OrtValue:
         array = self._array
         if isinstance(array, DeviceArray):
             return array if (array.device, array.dtype) == (device, dtype) else array.numpy()
-        if not is_cpu(self._device_type) and device.backend != "cpu":
+        if not is_cpu(self._device_type) and device.backend != "cpu" and array.dtype == dtype:
             # What a device cannot hold exactly stays here, and the run says what is wrong with it.
             with suppress(InputError):
-                if (uploaded := DeviceArray(array, device)).dtype == array.dtype == dtype:
+                if (uploaded := DeviceArray(array, device)).dtype == dtype:
                     self._array = uploaded
         return self._array
 

@@ -1,8 +1,9 @@
 """Runs a prepared graph on shapes instead of data, and keeps the launches that come of it."""
 
 import math
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shadercache.device import Target
-from shadercache.errors import InputError
+from shadercache.errors import InputError, TooLargeError
 from shadercache.graph.budget import Budget
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import memory_as_limit
@@ -20,6 +21,7 @@ from shadercache.graph.sequences import SEQUENCE_OPERATORS
 from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
+from shadercache.planner.steps import steps_for
 from shadercache.planner.tape import Border, Tape, TapedLaunch
 from shadercache.planner.tensor import Tensor
 from shadercache.planner.values import Values, held, operand_names
@@ -65,6 +67,17 @@ class Planner:
         self._has_loops = any(x.op == START or x.op in SEQUENCE_OPERATORS for x in graph.nodes)
         self._last: tuple[Values, Cutter] | None = None
 
+    def for_outputs(self, names: Collection[str]) -> "Planner":
+        """Return a planner for these outputs alone, which has only the steps that they need."""
+        planner = copy(self)
+        planner._outputs = tuple(y for y in self._outputs if y.name in names)
+        planner._steps = steps = steps_for(names, self._steps)
+        planner._read_back = self._read_back & {x for step in steps for x in step.node.inputs}
+        planner._last = None
+        for cached in vars(planner).keys() & vars(Planner).keys():  # each `cached_property`
+            delattr(planner, cached)
+        return planner
+
     def reads_on_host(self, name: str) -> bool:
         """Whether planning needs this input's values, and not only its shape."""
         return name in self._on_host
@@ -72,7 +85,7 @@ class Planner:
     def key(self, inputs: Inputs, borders: Sequence[Border] = ()) -> Hashable:
         """Arguments with the same key have the same first segment."""
         known = [(x.shape, name in self._on_host and x.tobytes()) for name, x in inputs.items()]
-        return *known, *borders
+        return self, *known, *borders
 
     def plan(
         self, inputs: Inputs, borders: Sequence[Border] = (), observer: Observer | None = None
@@ -174,4 +187,5 @@ def _working_on(inputs: Inputs, tape: Tape) -> Iterator[None]:
     except MALFORMED as error:
         shapes = ", ".join(f"{name!r} of shape {x.shape}" for name, x in inputs.items())
         given = f"with {shapes}, " if inputs else ""
-        raise InputError(f"{given}the {tape.node} cannot work: {error}") from error
+        kind = TooLargeError if isinstance(error, TooLargeError) else InputError
+        raise kind(f"{given}the {tape.node} cannot work: {error}") from error

@@ -28,6 +28,16 @@ class Step(NamedTuple):
     result_types: Sequence[DType]
 
 
+def steps_for(names: Iterable[str], steps: Sequence[Step]) -> tuple[Step, ...]:
+    """Return the steps that these values depend on."""
+    needed, kept = set(names), []
+    for step in reversed(steps):
+        if not needed.isdisjoint(step.node.outputs):
+            needed.update(filter(None, step.node.inputs))
+            kept.append(step)
+    return tuple(reversed(kept))
+
+
 def choose_steps(graph: Graph) -> tuple[list[Step], dict[str, DType]]:
     """A step for each node, and the type that every value is computed in."""
     steps, dtypes, problems = attempt_steps(graph)

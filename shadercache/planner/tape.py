@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadercache.device import KernelClass, Target
+from shadercache.errors import TooLargeError
 from shadercache.graph import Array, Node
 from shadercache.graph.budget import Budget
 from shadercache.planner.work import operations
@@ -98,7 +99,7 @@ class Tape:
         nbytes = 4 * round_up(elements or 1, 4)
         if nbytes > (limit := self.target.limits.binding_bytes):
             fits_unpadded = 4 * math.prod(shape) <= limit
-            raise ValueError(
+            raise TooLargeError(
                 f"it needs a tensor of {nbytes / 2**20:,.1f} MiB, and this device's limit for one "
                 f"binding is {limit / 2**20:,.0f} MiB; use a smaller input or batch"
                 + ". Channels take room in multiples of four"
@@ -109,7 +110,7 @@ class Tape:
     def check_launch_count(self, to_come: int) -> None:
         to_come += len(self.launches)
         if (count := self._in_segment + to_come) > _MOST_LAUNCHES:
-            raise ValueError(
+            raise TooLargeError(
                 f"it needs {count:,} launches or more, and the limit is {_MOST_LAUNCHES:,}; "
                 "use a shorter sequence"
             )

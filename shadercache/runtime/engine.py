@@ -6,6 +6,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shadercache.compiler.records import LoadStats, ProgramInfo
@@ -72,14 +73,18 @@ class Engine(ABC):
         self, inputs: Inputs, on_device: OnDevice = False, outputs: Collection[str] | None = None
     ) -> Outputs[Any]:
         arrays = self._checked(inputs)
-        wanted = wanted_outputs(outputs, [output.name for output in self.outputs])
+        names = [output.name for output in self.outputs]
+        wanted = wanted_outputs(outputs, names)
         staying = chosen_outputs(on_device, wanted)
         if staying and self.device.backend == "cpu":
             raise InputError(
                 f"the model {self.name!r} runs on the CPU, so its outputs cannot stay on a device; "
                 "if that is its fallback, ask for this only once the model is `ready`"
             )
-        computed = self._exclusively(lambda: self._compute_only(wanted, arrays, staying))
+        compute = (
+            self._compute if len(wanted) == len(names) else partial(self._compute_only, wanted)
+        )
+        computed = self._exclusively(lambda: compute(arrays, staying))
         results = Outputs({name: computed[name] for name in wanted})
         results.device = self.device
         return results

@@ -5,7 +5,7 @@ import os
 from collections.abc import Container, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,6 +30,7 @@ _MOST_KEPT_BYTES = 4 * 2**20
 _FEWEST_KEPT = 2
 _BYTES_PER_LAUNCH = 1536
 _MOST_SEARCHED = 8
+_MOST_CHOICES_OF_OUTPUTS = 8
 
 
 class _Binding(NamedTuple):
@@ -74,6 +75,7 @@ class Executor:
             self._planner = Planner(prepared, layouts, backend.target)
             on_failure.pop_all()
         self._host_inputs = [x.name for x in graph.inputs if self._planner.reads_on_host(x.name)]
+        self._planner_for = lru_cache(_MOST_CHOICES_OF_OUTPUTS)(self._planner.for_outputs)
 
     def plan_ahead(self) -> None:
         """Plan the first segment, if the model fixes all that it depends on.
@@ -97,11 +99,14 @@ class Executor:
         except DeviceError:
             self._memory.release_shared()
 
-    def run(self, inputs: Inputs, on_device: Container[str] = ()) -> dict[str, Any]:
-        """The outputs named in `on_device` are `DeviceArray`s, and the rest are read back."""
+    def run(
+        self, inputs: Inputs, on_device: Container[str] = (), only: frozenset[str] | None = None
+    ) -> dict[str, Any]:
+        """Compute every output, or `only` some. Those in `on_device` are `DeviceArray`s."""
+        planner = self._planner_for(only) if only else self._planner
         known, borders = self._for_planning(inputs, on_device)
         # Planning starts only at the first segment that is new, and then catches up.
-        plan, key = self._planner.plan(known, borders), self._planner.key(known, borders)
+        plan, key = planner.plan(known, borders), planner.key(known, borders)
         unsent: list[dict[str, Array] | None] = [None]
         while True:
             if replay := self._replays.pop(key, None):

@@ -62,6 +62,11 @@ class GpuEngine(Engine):
         with self._backend.synchronised():
             return self._executor.run(_padded(arrays), staying)
 
+    def _compute_only(
+        self, wanted: Sequence[str], arrays: Mapping[str, Any], staying: Set[str]
+    ) -> Mapping[str, Any]:
+        return self._executor.run(arrays, staying, frozenset(wanted))
+
     def _release(self) -> None:
         self._executor.close()
 
