@@ -48,5 +48,5 @@ def guard_branches(graph: Graph) -> Graph:
 
     for node in graph.nodes:
         built.nodes.append(guarded(node))
-    given = {*graph.constants, *(value.name for value in graph.inputs)}
+    given = {*graph.constants, *graph.quantised, *(value.name for value in graph.inputs)}
     return replace(graph, nodes=in_order(built.nodes, given, ()))

@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from shadercache.graph.model import Array, Graph, Node
+from shadercache.graph.quantised import Quantised
 
 
 class Builder:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
+        self.quantised: dict[str, Quantised] = {}
         self._taken = set(taken)
         self._repeats: Counter[str] = Counter()
 
@@ -23,10 +25,13 @@ class Builder:
         computed = (name for node in graph.nodes for name in node.outputs)
         builder = cls((*graph.constants, *(value.name for value in graph.inputs), *computed))
         builder.constants.update(graph.constants)
+        builder.quantised.update(graph.quantised)
+        builder._taken.update(graph.quantised)
         return builder
 
     def rewritten(self, graph: Graph) -> Graph:
-        return replace(graph, nodes=tuple(self.nodes), constants=self.constants)
+        nodes = tuple(self.nodes)
+        return replace(graph, nodes=nodes, constants=self.constants, quantised=self.quantised)
 
     def fresh(self, hint: str) -> str:
         name = hint
@@ -39,6 +44,12 @@ class Builder:
     def constant(self, value: Any, hint: str = "constant") -> str:
         name = self.fresh(hint)
         self.constants[name] = np.asarray(value)
+        return name
+
+    def keep(self, matrix: Quantised, hint: str = "weights") -> str:
+        """Add a constant of floats that is held in its quantised form."""
+        name = self.fresh(hint)
+        self.quantised[name] = matrix
         return name
 
     def __call__(self, op: str, *inputs: str | Array | float, **attributes: Any) -> str:

@@ -1,10 +1,12 @@
 """A model's graph. Operators, attributes and axis orders are ONNX's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from shadercache.graph.quantised import Quantised
 
 Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
@@ -53,6 +55,9 @@ class Node:
 
     def input(self, position: int) -> str:
         return self.inputs[position] if position < len(self.inputs) else ""
+
+    def with_input(self, position: int, name: str) -> "Node":
+        return replace(self, inputs=(*self.inputs[:position], name, *self.inputs[position + 1 :]))
 
     def attributes_key(self) -> str:
         """Return text that is equal for equal attributes. Unlike `==`, it tells 0.0 from -0.0."""
@@ -114,3 +119,6 @@ class Graph:
     """The installed `onnx` whose function bodies were written out here, if any were."""
     file_bytes: int = 0
     """The size of the model's file, which its work budget follows."""
+    external_bytes: int = 0
+    quantised: Mapping[str, Quantised] = field(default_factory=dict)
+    """Constants that will be packed. Until then, passes see floats whose values are unknown."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from shadercache.graph.activations import Activation
 from shadercache.graph.model import Array, Graph, Metadata, Node, Origin, TensorInfo
+from shadercache.graph.quantised import Encoding
 from shadercache.uniforms.strides import round_up
 
 FORMAT = 2
@@ -25,7 +26,8 @@ _ALIGNMENT = 64
 # Smaller arrays are copied, so that a shape or an axis does not keep a whole file mapped.
 _SMALLEST_VIEW = 16 << 10
 _RECORDS: dict[str, Callable[..., object]] = {
-    record.__name__: record for record in (Activation, Graph, Metadata, Node, Origin, TensorInfo)
+    record.__name__: record
+    for record in (Activation, Encoding, Graph, Metadata, Node, Origin, TensorInfo)
 }
 
 

@@ -19,6 +19,7 @@ from shadercache.graph.model import REFUSAL, UNDECLARED, DType, Graph, Node, Ten
 from shadercache.graph.onnx.bodies import has_body, write_body
 from shadercache.graph.onnx.schema import onnx_release
 from shadercache.graph.origins import origins_of
+from shadercache.planner.elements import FLOAT
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
 
@@ -34,6 +35,7 @@ def expand_definitions(graph: Graph, budget: Budget) -> Graph:
     while pending:
         node = pending.pop()
         dtypes.update((x, built.constants[x].dtype) for x in node.inputs if x in built.constants)
+        dtypes.update((x, FLOAT) for x in node.inputs if x in built.quantised)
         if any(name not in dtypes for name in node.inputs if name):
             done.append(node)
         elif node.op in OPERATORS:
@@ -47,7 +49,7 @@ def expand_definitions(graph: Graph, budget: Budget) -> Graph:
             done.append(node)
     dtypes.update((name, array.dtype) for name, array in built.constants.items())
     graph = replace(graph, outputs=tuple(_declared(output, dtypes) for output in graph.outputs))
-    return replace(graph, nodes=tuple(done), constants=built.constants)
+    return replace(graph, nodes=tuple(done), constants=built.constants, quantised=built.quantised)
 
 
 def is_defined(node: Node) -> bool:

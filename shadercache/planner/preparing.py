@@ -13,6 +13,7 @@ from shadercache.graph.element_types import widened
 from shadercache.graph.filter_banks import frame_filter_banks
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
+from shadercache.graph.keeping import keep_or_widen
 from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.loops import check_carried_types
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
@@ -21,6 +22,7 @@ from shadercache.graph.splitting import split_large_weights
 from shadercache.planner.elements import FLOATS, HALF
 from shadercache.planner.expanding import expand_definitions
 from shadercache.planner.operators import OPERATORS
+from shadercache.planner.packing import has_short_floats, pack_small_weights
 from shadercache.planner.prepared import PreparedGraph, restore
 from shadercache.planner.steps import choose_steps
 
@@ -34,7 +36,7 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
     """Run the passes that come before anything is refused as unsupported."""
     # Definitions depend on types, so float16 stays as it is until they have been written out.
     folded = narrow_casts(fold_constants(graph, budget, halves=False))
-    graph = expand_definitions(folded, budget)
+    graph = keep_or_widen(expand_definitions(folded, budget), budget)
     halves = any(x.dtype == HALF for x in graph.constants.values())
     if graph is not folded or halves or any(map(makes_halves, graph.nodes)):
         constants = {name: widened(x) for name, x in graph.constants.items()}
@@ -44,7 +46,7 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
 
 @memory_as_limit()
 def prepare(graph: Graph) -> PreparedGraph:
-    budget = budget_for(graph)
+    budget, short_floats = budget_for(graph), has_short_floats(graph)
     graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
@@ -58,8 +60,10 @@ def prepare(graph: Graph) -> PreparedGraph:
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
     with np.errstate(all="ignore"):
         graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)
-    graph, packers = _with_packed_weights(split_large_weights(graph), on_host, budget)
-    return replace(restore(graph), packers=packers)
+    graph = split_large_weights(graph)
+    graph, encoders = pack_small_weights(graph, on_host, budget, short_floats=short_floats)
+    graph, packers = _with_packed_weights(graph, on_host, budget)
+    return replace(restore(graph), packers=packers | encoders)
 
 
 def _with_packed_weights(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from shadercache.errors import ModelError, UnsupportedModelError
 from shadercache.graph.model import REFUSAL, DType, Graph, Node
-from shadercache.planner.elements import ALL_TYPES, computed_as
+from shadercache.planner.elements import ALL_TYPES, FLOAT, computed_as
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.operators.registry import Unsupported, Use
 from shadercache.planner.placement import place
@@ -60,6 +60,7 @@ def attempt_steps(graph: Graph) -> tuple[list[Step], dict[str, DType], list[Prob
     """A node that has a problem gets no step, and nor do those that depend on it."""
     dtypes = {value.name: computed_as(value.dtype) for value in graph.inputs}
     dtypes |= {name: computed_as(array.dtype) for name, array in graph.constants.items()}
+    dtypes |= dict.fromkeys(graph.quantised, FLOAT)
     on_host = place(graph).computed
     steps = []
     first_of_form: dict[Hashable, Step] = {}

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from shadercache.programs import Program
+from shadercache.programs.kernels.packed import PACKED_MATRIX
 from shadercache.programs.kernels.windows import MATRIX
 
-_PRODUCTS = frozenset(MATRIX)
+_PRODUCTS = frozenset((*MATRIX, *PACKED_MATRIX))
 
 
 def operations(program: Program, scalars: Mapping[str, Any]) -> int:

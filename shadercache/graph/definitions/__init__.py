@@ -4,6 +4,7 @@ What they expand to is folded, fused and packed like the rest of the graph.
 """
 
 from shadercache.graph.definitions import (  # noqa: F401
+    block_quantised,
     detection,
     general,
     ort_fused,

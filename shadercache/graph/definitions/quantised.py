@@ -11,6 +11,7 @@ from shadercache.graph.definitions.general import sum_
 from shadercache.graph.definitions.registry import Value, cast, definition
 from shadercache.graph.element_types import code_of, dtype_of, is_cast_to
 from shadercache.graph.model import Graph
+from shadercache.graph.quantised import as_quantised
 
 _HALF, _BYTE = code_of(np.float16), code_of(np.uint8)
 _BASE = 16
@@ -53,9 +54,19 @@ def dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> str:
-    factors = (_along(g, each, x, axis, block_size) for each in (scale, zero))
     dtype = dtype_of(output_dtype, "its result") if output_dtype else scale.dtype
-    return cast(g, g("Dequantize", x, *factors), dtype)
+    return cast(g, _real_values(g, x, scale, zero, axis, block_size), dtype)
+
+
+def _real_values(
+    g: Builder, x: str, scale: str | None, zero: str | None, axis: int, block_size: int = 0
+) -> str:
+    scales = g.constants.get(scale) if scale else np.ones((), np.float32)
+    zeros = g.constants.get(zero) if zero else np.zeros((), np.uint8)
+    if matrix := as_quantised(g.constants.get(x), scales, zeros, axis, block_size):
+        return g.keep(matrix, x)
+    factor = _along(g, scale, x, axis, block_size) if scale else 1.0
+    return g("Dequantize", x, factor, _along(g, zero, x, axis, block_size))
 
 
 @definition("DynamicQuantizeLinear")
@@ -68,7 +79,7 @@ def quantize_dynamically(g: Builder, x: str) -> list[str]:
 
 
 def _centred(g: Builder, x: str, zero: str | None, axis: int) -> str:
-    return g("Dequantize", x, 1.0, _along(g, zero, x, axis))
+    return _real_values(g, x, None, zero, axis)
 
 
 def _integer_product(g: Builder, op: str, a: str, b: str, exact: bool, **attributes: Any) -> str:

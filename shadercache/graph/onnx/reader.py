@@ -11,6 +11,7 @@ from shadercache.graph.element_types import dtype_of
 from shadercache.graph.limits import check_node_count, memory_as_limit
 from shadercache.graph.lookalikes import describe
 from shadercache.graph.model import UNDECLARED, Graph, Metadata, TensorInfo
+from shadercache.graph.onnx.nibbles import guard_nibbles
 from shadercache.graph.onnx.nodes import NodeReader, opset_of
 from shadercache.graph.onnx.ordering import in_order
 from shadercache.graph.onnx.schema import parse_model
@@ -51,6 +52,8 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
     nodes = in_order(built.nodes, {*built.constants, *input_names}, [y.name for y in outputs])
     if sequences := sequence_names(nodes).intersection(y.name for y in outputs):
         raise _sequence_at_the_border(min(sequences))
+    if tensors.nibbles:
+        nodes = guard_nibbles(nodes, built.constants, tensors.nibbles, outputs)
     return Graph(
         name,
         digest.hexdigest(),
@@ -62,6 +65,7 @@ def read_onnx(content: memoryview, name: str, path: Path | None) -> Graph:
         fixed_inputs=tuple(value.name for value in graph.input if value.name in initialised),
         metadata=_metadata(message),
         file_bytes=len(content),
+        external_bytes=tensors.external_bytes,
     )
 
 

@@ -12,7 +12,10 @@ from shadercache.errors import ModelError
 from shadercache.graph.budget import Budget
 from shadercache.graph.element_types import dtype_of
 from shadercache.graph.limits import HIGHEST_RANK, MOST_ELEMENTS, LimitError
-from shadercache.graph.model import Array
+from shadercache.graph.model import Array, DType
+from shadercache.graph.onnx.schema import element_type_name
+from shadercache.graph.quantised import fields_of
+from shadercache.uniforms.strides import ceil_div
 
 if TYPE_CHECKING:
     from onnx import TensorProto
@@ -26,6 +29,8 @@ _FIELDS = {
     "uint64": "uint64_data",
 }
 _EXTERNAL = 1
+_BFLOAT16 = 16
+_NIBBLES = {21: "uint4", 22: "int4"}
 
 
 def text(field: str | bytes) -> str:
@@ -46,6 +51,9 @@ class TensorReader:
         self.files: set[str] = set()
         self._budget = Budget()
         self._counted: set[tuple[int, int | Path]] = set()
+        self.external_bytes = 0
+        self.nibbles: dict[int, str] = {}
+        """By the `id` of an array of bytes, its type of four bits. Bfloat16 is read as float32."""
         self._arrays: dict[Hashable, tuple[TensorProto, Array]] = {}
 
     def read(self, tensor: "TensorProto", lifted: memoryview | None = None) -> Array:
@@ -60,9 +68,13 @@ class TensorReader:
 
     def _decode(self, tensor: "TensorProto", lifted: memoryview | None) -> Array:
         owner = f"the tensor {tensor.name!r}"
-        dtype = dtype_of(tensor.data_type, owner)
-        shape = tuple(tensor.dims)
-        nbytes = math.prod(shape) * dtype.itemsize
+        kind, shape = tensor.data_type, tuple(tensor.dims)
+        dtype: DType
+        if kind in _NIBBLES:
+            dtype, nbytes = np.dtype("u1"), ceil_div(math.prod(shape), 2)
+        else:
+            dtype = np.dtype("u2") if kind == _BFLOAT16 else dtype_of(kind, owner)
+            nbytes = math.prod(shape) * dtype.itemsize
         if math.prod(filter(None, shape)) > MOST_ELEMENTS or len(shape) > HIGHEST_RANK:
             raise ModelError(
                 f"{owner} has the shape {shape}, and the limits are {MOST_ELEMENTS:,} elements "
@@ -80,9 +92,20 @@ class TensorReader:
             content = values.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
         if len(content) != nbytes or min(shape, default=0) < 0:
             raise ModelError(
-                f"{owner} has {len(content):,} bytes, which is not {dtype} of shape {shape}"
+                f"{owner} has {len(content):,} bytes, which is not "
+                f"{element_type_name(kind) if kind in (_BFLOAT16, *_NIBBLES) else dtype} "
+                f"of shape {shape}"
             )
-        return np.frombuffer(content, dtype).reshape(shape)
+        array: Array = np.frombuffer(content, dtype)
+        if kind == _BFLOAT16:
+            array = (array.astype(np.uint32) << 16).view(np.float32)
+        elif kind in _NIBBLES:
+            array = fields_of(array, 4)[: math.prod(shape)]
+            array = (array << 4).view(np.int8) >> 4 if _NIBBLES[kind] == "int4" else array
+        array = array.reshape(shape)
+        if kind in _NIBBLES:
+            self.nibbles[id(array)] = _NIBBLES[kind]
+        return array
 
     def _external(self, tensor: "TensorProto", owner: str, nbytes: int, itemsize: int) -> bytes:
         where = {entry.key: text(entry.value) for entry in tensor.external_data}
@@ -113,5 +136,6 @@ class TensorReader:
         except (OSError, OverflowError, ValueError) as error:
             raise ModelError(f"{problem}, which cannot be read: {error}") from error
         self._on_external(content)
+        self.external_bytes += len(content)
         self.files.add(str(location))
         return content

@@ -1,13 +1,15 @@
 """Launches of the kernels that read or write elements by index."""
 
 from shadercache.planner.elements import type_scalars
+from shadercache.planner.encoding import BITS, Layout
 from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import OVERFLOW
 from shadercache.planner.tensor import Tensor, axes_of
 from shadercache.programs import opcodes
 from shadercache.programs.kernels.lines import SCATTER
 from shadercache.programs.kernels.movement import GATHER
-from shadercache.uniforms.strides import walk
+from shadercache.programs.kernels.packed import LOOKUP
+from shadercache.uniforms.strides import ceil_div, walk
 
 
 def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
@@ -18,6 +20,24 @@ def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     source = x.view(shape, x.strides[:axis] + (0,) * indices.ndim + x.strides[axis + 1 :])
     lookup = indices.view(shape, (0,) * len(before) + indices.strides + (0,) * len(after))
     return _gather(y, source, lookup, _lookup(x, indices, axis))
+
+
+def take_packed(
+    y: Tensor, words: Tensor, layout: Layout, indices: Tensor, zeros_outside: bool
+) -> Tensor:
+    """Fill the rows of `y` with those of a packed table."""
+    tape, element = y.tape, layout.encoding.element
+    scalars = _lookup(words.view(layout.lines, (0, 0)), indices, 0) | layout.scalars()
+    del scalars["stride"]
+    scalars |= {"bits": BITS[element], "bfloat": element == "bfloat16"}
+    scalars |= {"integers": y.dtype.kind != "f", "zeros_outside": zeros_outside}
+    shape, still = (*indices.shape, ceil_div(y.shape[-1], 4)), (0,) * indices.ndim
+    quads = y.view(shape, (*[stride // 4 for stride in y.strides[:-1]], 1))
+    axes = axes_of(quads, y.view(shape, (*still, 4)), y.view(shape, (*indices.strides, 0)))
+    if y.size:
+        arrays = (y.storage, tape.fault_word, words.storage, indices.storage)
+        tape.walk(LOOKUP[()], arrays, axes, (0, 0, indices.offset), scalars)
+    return y
 
 
 def take_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:

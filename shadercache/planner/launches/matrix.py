@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shadercache.graph import Array
+from shadercache.planner.encoding import PANEL, Layout
 from shadercache.planner.launches import LOOP_LIMIT, tiling
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.epilogue import Epilogue
@@ -16,12 +17,12 @@ from shadercache.planner.launches.tiling import Size, Tiling
 from shadercache.planner.launches.window import Window, spatial_vector
 from shadercache.planner.tape import Tape
 from shadercache.planner.tensor import Tensor
+from shadercache.programs.kernels.packed import PRODUCTS
 from shadercache.programs.kernels.windows import FEW_ROWS, MANY_ROWS, SMALL_TILES
 from shadercache.uniforms.strides import Shape, ceil_div, collapse, round_up, walk
 
 Weights = TypeVar("Weights", Array, Tensor)
 
-PANEL = 16
 _MOST_CHANNELS = LOOP_LIMIT
 _MOST_TERMS = LOOP_LIMIT // 2
 """A term may take a turn of three loops."""
@@ -43,6 +44,12 @@ def panels(weights: Weights, spatial_axes: int = 0) -> Weights:
     order = list(range(len(shape) + 1))
     order.insert(len(outer) - spatial_axes, order.pop(-2))
     return padded.transpose(order)
+
+
+def packed_panels(words: Tensor, layout: Layout) -> Tensor:
+    """View packed weights as the panels of floats that they stand for. Only `multiply` reads it."""
+    shape = layout.shape
+    return words.view(shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
 
 
 def _padded(weights: Weights, shape: tuple[int, ...]) -> Weights:
@@ -83,6 +90,7 @@ class _Product(NamedTuple):
     x: Tensor
     weights: Tensor
     window: Window
+    layout: Layout | None
 
     def size(self, y: Tensor) -> Size:
         batch = y.ndim - len(self.window.taps) - 2
@@ -91,12 +99,18 @@ class _Product(NamedTuple):
 
 
 def multiply(
-    y: Tensor, x: Tensor, weights: Tensor, window: Window, epilogue: Epilogue, scale: float = 1.0
+    y: Tensor,
+    x: Tensor,
+    weights: Tensor,
+    window: Window,
+    epilogue: Epilogue,
+    scale: float = 1.0,
+    layout: Layout | None = None,
 ) -> None:
     """Fill `y`, of (*batch, images, *spatial, columns), from `x`, whose last axis is channels.
 
     Both are in rows. `weights` are panels, and the bias has the shape (*batch, columns). Sums are
-    multiplied by `scale` before the epilogue.
+    multiplied by `scale` before the epilogue. Packed weights come with their `layout`.
     """
     if not y.size:
         return
@@ -119,6 +133,7 @@ def multiply(
             x.view((*x.shape[:-1], depth), x.strides, first),
             taps.narrow(-2, first, first + depth) if first else taps,
             piece,
+            layout,
         )
         _multiply_piece(target, product, finish, scale)
 
@@ -133,10 +148,12 @@ def _multiply_piece(y: Tensor, product: _Product, epilogue: Epilogue, scale: flo
     first_part, part_stride = parts.view(y.shape, parts.strides[1:]), parts.strides[0]
     scalars = {"scale": 1.0, "part_stride": part_stride // 4}
     _launch(first_part, product, size, chosen, Epilogue(), scalars)
-    _add_parts(y, parts, epilogue, scale)
+    _add_parts(y, parts, epilogue, scale, product.layout)
 
 
-def _add_parts(y: Tensor, parts: Tensor, epilogue: Epilogue, scale: float) -> None:
+def _add_parts(
+    y: Tensor, parts: Tensor, epilogue: Epilogue, scale: float, layout: Layout | None
+) -> None:
     """Each row of `y` is itself a product: of a row of ones, with that row's parts as weights."""
     (*batch, columns), count = y.shape, parts.shape[0]
     row = y.view((*batch, 1, columns), (*y.strides[:-1], 0, 1))
@@ -148,7 +165,7 @@ def _add_parts(y: Tensor, parts: Tensor, epilogue: Epilogue, scale: float) -> No
     if bias := epilogue.bias:
         strides = (*bias.strides[:-1], *(0,) * (y.ndim - bias.ndim), 1)
         epilogue = epilogue._replace(bias=bias.view(y.shape, strides))
-    product, chosen = _Product(ones, weights, Window()), Tiling(tiling.HARDWARE_FEW)
+    product, chosen = _Product(ones, weights, Window(), layout), Tiling(tiling.HARDWARE_FEW)
     _launch(row, product, product.size(row), chosen, epilogue, {"scale": scale, "adds_parts": 1})
 
 
@@ -160,7 +177,7 @@ def _launch(
     epilogue: Epilogue,
     extra: Mapping[str, Any],
 ) -> None:
-    (x, weights, window), (tile, parts), bias = product, chosen, epilogue.bias
+    (x, weights, window, layout), (tile, parts), bias = product, chosen, epilogue.bias
     tape, batch = y.tape, y.ndim - len(window.taps) - 2
     output_size = y.shape[batch:-1]
     if tape.target.kernel_class == "hardware":
@@ -198,7 +215,11 @@ def _launch(
         **extra,
     }
     arrays = (y.storage, x.storage, weights.storage, *epilogue.arrays(x.storage))
-    tape.launch(tile.kernel[()], arrays, scalars, workgroups * parts)
+    program = tile.kernel[()]
+    if layout:
+        program = PRODUCTS[layout.encoding.element][tile.kernel]
+        scalars |= layout.scalars()
+    tape.launch(program, arrays, scalars, workgroups * parts)
 
 
 def _share_out(
@@ -208,6 +229,8 @@ def _share_out(
     tile, parts = chosen
     program, tiles, terms = tile.kernel[()], size.tiles(tile), ceil_div(size.terms, parts)
     if tile.kernel is FEW_ROWS:
+        if product.layout:  # Its terms have eight channels.
+            terms = ceil_div(terms, 2)
         enough = power_of_two(ceil_div(tiling.ENOUGH_THREADS, tiles * parts))
         group_size = min(enough, thread_group_size(tape, program, terms, PANEL // 4))
         scalars = {"part_terms": terms, "group_size": group_size, "tasks": tiles}

@@ -32,6 +32,7 @@ def _every_operator() -> Mapping[str, Operator]:
         generation,
         grid_sample,
         looping,
+        packed,
         ranking,
         recurrent,
         rotary,

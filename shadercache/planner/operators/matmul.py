@@ -7,9 +7,10 @@ from dataclasses import replace
 from shadercache.graph import Node
 from shadercache.graph.activations import NO_ACTIVATION, Activation
 from shadercache.graph.limits import LARGEST_PIECE
+from shadercache.planner.encoding import PANEL, Layout
 from shadercache.planner.launches.elementwise import apply, scalar
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
-from shadercache.planner.launches.matrix import PANEL, multiply, panels, slabs_of
+from shadercache.planner.launches.matrix import multiply, packed_panels, panels, slabs_of
 from shadercache.planner.launches.window import Window
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes
@@ -61,7 +62,21 @@ def matmul(
     activation: Activation = NO_ACTIVATION,
     packed_from: Shape | None = None,
 ) -> Tensor:
+    return product(a, b, bias, residual, scale, activation, packed_from)
+
+
+def product(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    scale: float,
+    activation: Activation,
+    packed_from: Shape | None,
+    layout: Layout | None = None,
+) -> Tensor:
     b_shape = packed_from or b.shape
+    b = packed_panels(b, layout) if layout else b
     if not (a.shape and b_shape) or a.shape[-1] != b_shape[-2:][0]:
         raise ValueError(f"the shapes {a.shape} and {b_shape} cannot be multiplied")
     batch = broadcast_shapes(a.shape[:-2], b_shape[:-2])
@@ -83,7 +98,7 @@ def matmul(
         for (left, right), target, finish in epilogue.chain(slabs, y):
             weights = right if packed_from else panels(right)
             weights = weights.broadcast(batch + weights.shape[-3:])
-            multiply(target, left, weights, Window(), finish, scale)
+            multiply(target, left, weights, Window(), finish, scale, layout)
         return y.reshape(shape)
 
     return with_residual(shape, residual, activation, compute)

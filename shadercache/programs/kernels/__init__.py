@@ -7,17 +7,19 @@ from shadercache.programs.kernels import (
     elementwise,
     lines,
     movement,
+    packed,
     reductions,
     textures,
     windows,
 )
 
-KERNELS = tuple(
+_DECLARED = tuple(
     value
-    for family in (attention, elementwise, lines, movement, reductions, textures, windows)
+    for family in (attention, elementwise, lines, movement, packed, reductions, textures, windows)
     for value in vars(family).values()
     if isinstance(value, Kernel)
 )
+KERNELS = (*_DECLARED, *(program.kernel for program in packed.PACKED_MATRIX))
 
 
 def catalogue(target: Target) -> tuple[Shader, ...]:

@@ -26,6 +26,7 @@ _WINDOW_READS = {"x": FLOATS, "weights": FLOATS, "bias": FLOATS, "residual": FLO
 _PRODUCT = ("rows", "depth", "quads", "panel_stride", "tiles_across", "tiles_down")
 _PARTS = dict.fromkeys(("parts", "part_terms", "part_stride"), I32)
 _CONVOLVING = ("taps", "convolving")
+FLOAT_LOADS = ("blocks", "unscaled", "weights_floats")
 
 
 def _matrix(
@@ -33,7 +34,7 @@ def _matrix(
 ) -> Kernel:
     return Kernel(
         name,
-        body=["divide", "walk", "floats", "activation", "epilogue", "matrix", *calls],
+        body=["divide", "walk", "floats", "activation", "epilogue", *FLOAT_LOADS, "matrix", *calls],
         writes={"y": FLOATS},
         reads=_WINDOW_READS,
         scalars={**WALK, **_WINDOW, **ACTIVATION, **_PARTS, **scalars, "scale": F32}
@@ -62,7 +63,7 @@ SMALL_TILES = _matrix(
 )
 FEW_ROWS = _matrix(
     "matrix_few_rows",
-    ["few_rows"],
+    ["few_rows", "few_rows_floats"],
     dict.fromkeys(("group_size", "tasks", "adds_parts"), I32),
     software=Tuning(ONE_VECTOR, ["matrix_in_columns"], _tile(8, 4 * ONE_VECTOR)),
     **in_thread_groups("parts", "matrix_in_thread_groups", **_tile(8, 4)),

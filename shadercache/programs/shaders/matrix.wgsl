@@ -31,10 +31,6 @@ fn channels_of(quad: i32, depth: i32) -> vec4<bool> {
     return 4 * quad + LANE < vec4<i32>(depth);
 }
 
-fn weight_block(at: vec4<i32>) -> mat4x4<f32> {
-    return mat4x4<f32>(weights[at.x], weights[at.y], weights[at.z], weights[at.w]);
-}
-
 fn add_row(sum: vec4<f32>, w: mat4x4<f32>, row: vec4<f32>) -> vec4<f32> {
     return fma(w[3], row.wwww, fma(w[2], row.zzzz, fma(w[1], row.yyyy, fma(w[0], row.xxxx, sum))));
 }

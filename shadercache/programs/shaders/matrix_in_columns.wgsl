@@ -3,7 +3,8 @@
 fn run(group: i32, lane: i32) {
     let tile: Tile = tile_of(group, TILE_ROWS, TILE_COLUMNS);
     let quad: i32 = tile.first_quad + lane;
-    var sums: Blocks = sum_rows(tile, quad, 0, (params.depth + 3) >> 2u, 1, false);
+    let terms: i32 = divide(params.depth + TERM_CHANNELS - 1, TERM_CHANNELS);
+    var sums: Blocks = sum_rows(tile, quad, 0, terms, 1, false);
     if quad >= params.quads {
         return;
     }

@@ -30,7 +30,12 @@ fn run(group: i32, lane: i32) {
     let channels: vec4<i32> = column_at(tile, tile.first_quad) + LANE * geometry.weight_strides.w;
     let end: i32 = min(tile.first_quad + 4, params.quads);
     let phases: vec4<i32> = vec4<i32>(params.phases, geometry.terms.zw, 1);
+    let panel: Panel = panel_of(channels.x);
 
+    var factors0: Factors = factors_at(panel, channels.x);
+    var factors1: Factors = factors_at(panel, channels.x + 1);
+    var factors2: Factors = factors_at(panel, channels.x + 2);
+    var factors3: Factors = factors_at(panel, channels.x + 3);
     var sums0: mat4x4<f32> = NO_BLOCK;
     var sums1: mat4x4<f32> = NO_BLOCK;
     var sums2: mat4x4<f32> = NO_BLOCK;
@@ -50,11 +55,11 @@ fn run(group: i32, lane: i32) {
             loop {
                 let inputs: mat4x4<f32> = mat4x4<f32>(x0, x1, x2, load(geometry, rows[3], term));
                 let at: vec4<i32> = (channels + term_offset(geometry, term)) & PANEL_BITS;
-                sums0 = add_product(sums0, weight_block(at), inputs);
-                sums1 = add_product(sums1, weight_block(at + 1), inputs);
+                sums0 = add_product(sums0, weight_block(factors0, at), inputs);
+                sums1 = add_product(sums1, weight_block(factors1, at + 1), inputs);
                 if end - tile.first_quad > 2 {
-                    sums2 = add_product(sums2, weight_block(at + 2), inputs);
-                    sums3 = add_product(sums3, weight_block(at + 3), inputs);
+                    sums2 = add_product(sums2, weight_block(factors2, at + 2), inputs);
+                    sums3 = add_product(sums3, weight_block(factors3, at + 3), inputs);
                 }
                 term.y += phases.x;
                 if term.y >= geometry.terms.y {
@@ -65,6 +70,14 @@ fn run(group: i32, lane: i32) {
             quad++;
             if quad >= geometry.terms.x {
                 break;
+            }
+            // Only a product without a window has more than one block.
+            let next: i32 = channels.x + 16 * quad;
+            if starts_block(panel, next, 16) {
+                factors0 = factors_at(panel, next);
+                factors1 = factors_at(panel, next + 1);
+                factors2 = factors_at(panel, next + 2);
+                factors3 = factors_at(panel, next + 3);
             }
         }
         phase = next_tap(phase, phases);

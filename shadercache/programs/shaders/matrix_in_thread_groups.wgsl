@@ -10,7 +10,8 @@ fn run(group: i32, lane: i32) {
     // A lane past the last task has no terms, but stays for the barriers.
     let busy: bool = index.task < params.tasks;
     let first: i32 = part.first_term + index.thread;
-    let end: i32 = min(part.first_term + params.part_terms, (params.depth + 3) >> 2u);
+    let terms: i32 = divide(params.depth + TERM_CHANNELS - 1, TERM_CHANNELS);
+    let end: i32 = min(part.first_term + params.part_terms, terms);
 
     var sums: Blocks = Blocks(NO_BLOCK, NO_BLOCK);
     if busy && first < end {

@@ -29,11 +29,12 @@ fn block_of(lane: i32, side: i32) -> Block {
     return Block(rest & (quads - 1), lane & (quads - 1), divide_by_power(rest, quads));
 }
 
-fn fetch(geometry: Geometry, row: Row, weights_at: i32, term: vec4<i32>) -> Fetched {
+fn fetch(geometry: Geometry, row: Row, panel: Panel, weights_at: i32, term: vec4<i32>) -> Fetched {
     if term.w >= geometry.terms.w {
         return Fetched(ZERO, ZERO);
     }
-    return Fetched(load(geometry, row, term), weights[weights_at + term_offset(geometry, term)]);
+    let at: i32 = weights_at + term_offset(geometry, term);
+    return Fetched(load(geometry, row, term), weight_row(factors_at(panel, at), at));
 }
 
 fn add_staged(sums: mat4x4<f32>, w: i32, r: i32) -> mat4x4<f32> {
@@ -62,9 +63,10 @@ fn sum_block(tile: Tile, part: Part, side: i32, lane: i32) -> mat4x4<f32> {
     let quad: i32 = line & (quads - 1);
     let weights_at: i32 =
         column_at(tile, tile.first_quad + quad) + channel * geometry.weight_strides.w;
+    let panel: Panel = panel_of(weights_at);
     let step: vec4<i32> = params.term_step;
     var term: vec4<i32> = place_of(part.first_term + slot, geometry.terms);
-    var fetched: Fetched = fetch(geometry, row, weights_at, term);
+    var fetched: Fetched = fetch(geometry, row, panel, weights_at, term);
     if slot == 0 {
         row_targets[line] = row.y_at + part.y_at;
     }
@@ -81,7 +83,7 @@ fn sum_block(tile: Tile, part: Part, side: i32, lane: i32) -> mat4x4<f32> {
         workgroupBarrier();
         // The next terms are on their way while these are summed.
         term = advance(term, step, geometry.terms);
-        fetched = fetch(geometry, row, weights_at, term);
+        fetched = fetch(geometry, row, panel, weights_at, term);
         for (var turn: i32 = 0; turn < turns; turn++) {
             sums = add_staged(sums, w + turn * weight_pitch, r + turn);
         }

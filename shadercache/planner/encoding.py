@@ -1,0 +1,157 @@
+"""How packed weights lie in 32-bit words. No other module knows the size of their elements.
+
+A matrix is given as lines: the columns of a product's weights, or the rows of a table. A word holds
+neighbouring channels of one line, the first in its lowest bits. Sixteen lines form a panel, whose
+words take turns, as float32 weights do. After the levels come their scales, and their zero points.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shadercache.graph.model import Array
+from shadercache.graph.quantised import SMALLEST_BLOCK, Encoding, Quantised, fields_of
+from shadercache.uniforms.strides import Shape, ceil_div, round_up
+
+PANEL = 16
+BITS = {"float16": 16, "bfloat16": 16, "int8": 8, "int4": 4}
+_ZERO_KINDS = ("", "uint8", "float32")
+_ONE_BLOCK = 28
+"""As a block's shift, it is longer than any panel."""
+_SAMPLES = 256
+
+
+class Layout(NamedTuple):
+    """Where the parts of a packed weight are."""
+
+    encoding: Encoding
+    lines: Shape
+    """Its shape as (*batch, lines, *taps, channels)."""
+    spatial_axes: int = 0
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of its panels, if they were floats."""
+        *outer, channels = self.lines
+        at = len(outer) - self.spatial_axes - 1
+        outer[at] = ceil_div(outer[at], PANEL)
+        return (*outer, round_up(channels, SMALLEST_BLOCK), PANEL)
+
+    @property
+    def words(self) -> int:
+        return self._sections()[-1]
+
+    def scalars(self) -> dict[str, Any]:
+        """The kernels count in vectors of four words, or in quads of weights."""
+        encoding, (scales_at, zeros_at, _) = self.encoding, self._sections()
+        return {
+            "panel_size": math.prod(self.shape[-2 - self.spatial_axes :]) // 4,
+            "blocks": self._blocks(),
+            "block_shift": encoding.block.bit_length() + 1 if encoding.block else _ONE_BLOCK,
+            "scales_at": scales_at // 4,
+            "zeros_at": zeros_at // 4,
+            "zero_kind": _ZERO_KINDS.index(encoding.zeros),
+            "zero": encoding.zero,
+        }
+
+    def _blocks(self) -> int:
+        return ceil_div(self.lines[-1], self.encoding.block) if self.encoding.block else 1
+
+    def _sections(self) -> tuple[int, int, int]:
+        """Where the levels, the scales and the zero points end."""
+        bits = BITS[self.encoding.element]
+        levels = math.prod(self.shape) * bits // 32
+        lines = math.prod(self.shape[: -2 - self.spatial_axes]) * PANEL
+        scales = lines * self._blocks() if bits < 16 else 0
+        zeros = {"": 0, "uint8": scales // 4, "float32": scales}[self.encoding.zeros]
+        return levels, levels + scales, levels + scales + zeros
+
+
+def encoding_of(weights: Array | Quantised) -> Encoding | None:
+    """Return the smallest encoding that loses no bit of the weights, if any is below 32 bits."""
+    if not isinstance(weights, Quantised):
+        sample = weights.flat[:: ceil_div(weights.size, _SAMPLES)]
+        for element in ("bfloat16", "float16"):
+            if _fits(sample, element) and _fits(weights, element):
+                return Encoding(element)
+        return None
+    element = "int4" if _has_four_bits(weights) else "int8"
+    block, zeros = weights.block * (weights.blocks > 1), _zeros(weights, element)
+    if (zeros == zeros.flat[0]).all():
+        return Encoding(element, block, zero=float(zeros.flat[0]))
+    whole = np.array_equal(zeros, zeros.round().clip(0, 255))
+    return Encoding(element, block, "uint8" if whole else "float32")
+
+
+def _fits(x: Array, element: str) -> bool:
+    if element == "bfloat16":
+        return not np.bitwise_or.reduce(x.view(np.uint32), axis=None) & 0xFFFF
+    with np.errstate(all="ignore"):
+        return np.array_equal(x.astype(np.float16).astype(np.float32), x)
+
+
+def _has_four_bits(weights: Quantised) -> bool:
+    low = -8 if weights.levels.dtype.kind == "i" else 0
+    return weights.bits < 8 or bool(low <= weights.levels.min() <= weights.levels.max() < low + 16)
+
+
+def _offset(weights: Quantised, element: str) -> int:
+    """What is added to signed levels, as the kernels read unsigned ones."""
+    return 1 << (BITS[element] - 1) if weights.levels.dtype.kind == "i" else 0
+
+
+def _zeros(weights: Quantised, element: str) -> Array:
+    return weights.zeros.astype(np.float32) + _offset(weights, element)
+
+
+def encode(weights: Array | Quantised, layout: Layout) -> Array:
+    """Return the words of weights that have the layout's lines, or as many in a matrix."""
+    element = layout.encoding.element
+    if not isinstance(weights, Quantised):
+        halves = weights.view(np.uint32) >> 16 if element == "bfloat16" else weights
+        return _in_panels(halves.astype("u2" if element == "bfloat16" else "f2"), layout, 1)
+    *batch, lines = layout.lines[: -1 - layout.spatial_axes]
+
+    def by_block(factors: Array, dtype: str) -> Array:
+        padded = np.zeros((*batch, round_up(lines, PANEL), weights.blocks), dtype)
+        every = np.broadcast_to(factors, (len(weights.levels), weights.blocks))
+        padded[..., :lines, :] = every.reshape((*batch, lines, -1))
+        return padded.reshape(-1, PANEL, weights.blocks).transpose(0, 2, 1)
+
+    levels = _levels(weights, layout)
+    parts = [_in_panels(levels, layout, 8 // BITS[element]), by_block(weights.scales, "f4")]
+    if layout.encoding.zeros == "float32":
+        parts.append(by_block(_zeros(weights, element), "f4"))
+    elif layout.encoding.zeros:  # A word has a byte for each quad of a panel.
+        parts.append(by_block(_zeros(weights, element), "u1").reshape(-1, 4, 4).transpose(0, 2, 1))
+    return np.concatenate([np.ascontiguousarray(x).reshape(-1).view(np.uint32) for x in parts])
+
+
+def _levels(weights: Quantised, layout: Layout) -> Array:
+    """Return unsigned levels in the layout's lines, two to a byte if they have four bits."""
+    element, depth = layout.encoding.element, weights.depth
+    if weights.bits == 4:
+        return weights.levels[:, : ceil_div(depth, 2)]
+    levels = fields_of(weights.levels, weights.bits)[:, :depth].view(np.uint8)
+    if offset := _offset(weights, element):
+        levels = levels + np.uint8(offset)
+    levels = levels.reshape(layout.lines)
+    if element == "int8":
+        return levels
+    pairs = levels[..., ::2].copy()
+    pairs[..., : layout.lines[-1] // 2] |= levels[..., 1::2] << 4
+    return pairs
+
+
+def _in_panels(x: Array, layout: Layout, channels_per_element: int) -> Array:
+    *outer, channels, _ = layout.shape
+    at = len(outer) - layout.spatial_axes - 1
+    outer[at] *= PANEL
+    shape = (*outer, channels // channels_per_element)
+    if x.shape != shape or not x.flags.c_contiguous:
+        padded = np.zeros(shape, x.dtype)
+        padded[tuple(map(slice, x.shape))] = x
+        x = padded
+    words = x.reshape(math.prod(outer[: at + 1]) // PANEL, PANEL, -1).view(np.uint32)
+    return np.ascontiguousarray(words.transpose(0, 2, 1)).reshape(-1)
