@@ -1,4 +1,4 @@
-"""Pattern rewrites: activations and normalisations, where an exporter spelled them out."""
+"""Pattern rewrites: activations, norms and rotary embeddings, where an exporter spelled them out."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -40,6 +40,7 @@ _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
     *(("LayerNormalization", each) for each in _normalised(_CENTRED)),
     *(("RMSNormalization", each) for each in _normalised("x")),
 ]
+_ROTATED = ("Add", ("Mul", "x", "cosines"), ("Mul", "turned", "sines"))
 
 
 def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
@@ -60,7 +61,7 @@ def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
 class _Matcher:
     def __init__(self, graph: Graph) -> None:
         self._constants: Mapping[str, Array] = graph.constants
-        self._producers = {node.outputs[0]: self._canonical(node) for node in graph.nodes}
+        self._producers = {y: self._canonical(node) for node in graph.nodes for y in node.outputs}
 
     def replacement(self, node: Node) -> Node:
         for op, pattern in _PATTERNS:
@@ -72,7 +73,23 @@ class _Matcher:
                 if None not in attributes.values():
                     origins = origins_of(node)
                     return Node(op, (x,), node.outputs, attributes, node.name, origins=origins)
-        return node
+        return (node.op == "Add" and self._rotation(node)) or node
+
+    def _rotation(self, node: Node) -> Node | None:
+        """Find `x * cosines + concat(-high, low) * sines`, where the two are parts of `x`."""
+        for found in self._matches(_ROTATED, node.outputs[0], {}):
+            turned = found["turned"]
+            for parts in self._matches(("Concat", ("Neg", "high"), "low"), turned, {}):
+                cuts = [self._producers.get(name) for name in parts.values()]
+                if all(x and x.op in ("Slice", "Split") and x.input(0) == found["x"] for x in cuts):
+                    return replace(
+                        node,
+                        op="RotateHalves",
+                        inputs=(found["x"], found["cosines"], found["sines"], *parts.values()),
+                        attributes=self._producers[turned].attributes,
+                        origins=origins_of(node),
+                    )
+        return None
 
     def _canonical(self, node: Node) -> Node:
         """A mean over the last axis, whichever opset wrote it, is a `RowMean`."""

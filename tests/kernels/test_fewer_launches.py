@@ -105,3 +105,27 @@ def test_rms_norm_is_one_launch_that_names_its_nodes(spelling):
     ((program, ops),) = launches_of(rms_norm(ones(3, 8), np.ones(8, np.float32), spelling)[0])
     assert program == "layer_norm"
     assert {"Pow", "ReduceMean", "Add", "Mul"} <= set(ops)
+
+
+def rotary(x, cosines, sines, low, high, axis=-1):
+    turned = op.Concat(op.Neg(high), low, axis=axis)
+    return op.Add(op.Mul(x, cosines), op.Mul(sines, turned)), turned, high
+
+
+@briefly_drawn
+def test_a_rotary_embedding_and_what_only_looks_like_one(backend, draw):
+    half = draw.size()
+    shape = (*rows(draw), 2 * half + draw.choice(0, 0, 0, 1))
+    x, cut = awkward(draw, shape), draw.choice(half, half, 1)
+    parts = draw.choice(
+        [op.Slice(x, [0], [cut], [-1]), op.Slice(x, [cut], [999], [-1])],
+        op.Split(x, [cut, shape[-1] - cut], axis=-1, outputs=2),
+    )[:: draw.choice(1, 1, -1)]
+    angles = [draw.choice(shape[-2:], draw.broadcastable(shape), (2, *shape)) for _ in range(2)]
+    assert_same_on_and_off(backend, *some_of(draw, *rotary(x, *map(draw.operand, angles), *parts)))
+
+
+def test_a_rotary_embedding_is_one_launch():
+    x = ones(2, 3, 8)
+    y, *_ = rotary(x, ones(3, 8), ones(3, 8), *op.Split(x, axis=2, num_outputs=2, outputs=2), 2)
+    assert launches_of(y) == [("rotary", ("Mul", "Neg", "Concat", "Mul", "Add"))]

@@ -34,6 +34,14 @@ COMPARISON = _table("comparison", ["ranks"], WORDS)
 SELECTION = _table("selection", ["rounding"], WORDS)
 CAST = _table("cast", ["fault"], WORDS)
 
+ROTARY = Kernel(
+    "rotary",
+    body=["divide", "walk", "rotary"],
+    writes={"y": "f32"},
+    reads={"x": "f32", "cosines": "f32", "sines": "f32"},
+    scalars={**WALK, "partner": IVEC4},
+)
+
 NOISE = Kernel(
     "noise",
     body=["noise"],
