@@ -1,4 +1,4 @@
-"""The activations that can join the node before them."""
+"""The activations that can join the node before them, and the links of an elementwise chain."""
 
 from typing import NamedTuple
 
@@ -24,3 +24,19 @@ ACTIVATIONS = {
     )
 }
 """Each with ONNX's defaults. Clip is one too, when its bounds are constant."""
+
+
+PREVIOUS, CONSTANT = -1, -2
+
+
+class Link(NamedTuple):
+    """One step of a chain: an operator of two operands, or none, and then an activation.
+
+    An operand is the position of an input, the `PREVIOUS` link's result, or the `CONSTANT`.
+    """
+
+    op: str
+    left: int
+    right: int
+    constant: float
+    activation: Activation

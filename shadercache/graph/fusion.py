@@ -9,7 +9,7 @@ weights does not, so it is done only with numbers of ordinary size, and never to
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,8 +42,12 @@ class _Affine(NamedTuple):
     mean: Array | float = 0.0
 
 
-def fuse(graph: Graph, is_float: Callable[[str], bool], budget: Budget) -> Graph:
+def fuse(
+    graph: Graph, is_float: Callable[[str], bool], budget: Budget, kept: Iterable[str] = ()
+) -> Graph:
+    """No merge removes a value that is to be `kept`."""
     fuser = _Fuser(graph, is_float, budget)
+    fuser.readers.update(kept)
     # A merged node moves to the later place, where all its inputs exist.
     nodes: dict[tuple[str, ...], Node] = {}
     for original in graph.nodes:
@@ -58,11 +62,29 @@ def fuse(graph: Graph, is_float: Callable[[str], bool], budget: Budget) -> Graph
     return drop_unused(replace(graph, nodes=tuple(nodes.values()), constants=fuser.constants))
 
 
+def count_readers(graph: Graph) -> Counter[str]:
+    """Return how often each value is read, by a node or as an output."""
+    readers = Counter(name for node in graph.nodes for name in node.inputs)
+    readers.update(output.name for output in graph.outputs)
+    return readers
+
+
+def activation_of(node: Node, constants: Mapping[str, Array]) -> Activation | None:
+    if node.op in ACTIVATIONS and node.attributes.get("approximate", "none") == "none":
+        given = {key: value for key, value in node.attributes.items() if key != "approximate"}
+        return ACTIVATIONS[node.op]._replace(**given)
+    if node.op == "Clip" and all(name in constants for name in node.inputs[1:] if name):
+        low = constants.get(node.input(1), node.attributes.get("min", -math.inf))
+        high = constants.get(node.input(2), node.attributes.get("max", math.inf))
+        if np.size(low) == np.size(high) == 1 and not (np.isnan(low) or np.isnan(high)):
+            return Activation("Clip", np.asarray(low).item(), np.asarray(high).item())
+    return None
+
+
 class _Fuser:
     def __init__(self, graph: Graph, is_float: Callable[[str], bool], budget: Budget) -> None:
         self.constants = dict(graph.constants)
-        self.readers = Counter(name for node in graph.nodes for name in node.inputs)
-        self.readers.update(output.name for output in graph.outputs)
+        self.readers = count_readers(graph)
         self._budget = budget
         self._transposed: dict[str, str] = {}
         self._sensitive = sensitive_values(graph, is_float)
@@ -95,7 +117,7 @@ class _Fuser:
         # Each merge copies the list of all the nodes that went before.
         if "activation" in first.attributes or not self._budget.try_spend(len(first.origins)):
             return None
-        if first.op in _TAKE_ACTIVATION and (activation := self._activation(second)):
+        if first.op in _TAKE_ACTIVATION and (activation := activation_of(second, self.constants)):
             return replace(first, attributes={**first.attributes, "activation": activation})
         other = second.input(1 if second.inputs[0] == first.outputs[0] else 0)
         if first.op in ("LayerNormalization", "RMSNormalization"):
@@ -127,17 +149,6 @@ class _Fuser:
         if not _LEAST_SCALE < abs(scale) < 1 / _LEAST_SCALE:
             return None
         return replace(first, attributes={**first.attributes, "scale": scale})
-
-    def _activation(self, node: Node) -> Activation | None:
-        if node.op in ACTIVATIONS and node.attributes.get("approximate", "none") == "none":
-            given = {key: value for key, value in node.attributes.items() if key != "approximate"}
-            return ACTIVATIONS[node.op]._replace(**given)
-        if node.op == "Clip" and all(name in self.constants for name in node.inputs[1:] if name):
-            low = self.constants.get(node.input(1), node.attributes.get("min", -math.inf))
-            high = self.constants.get(node.input(2), node.attributes.get("max", math.inf))
-            if np.size(low) == np.size(high) == 1 and not (np.isnan(low) or np.isnan(high)):
-                return Activation("Clip", np.asarray(low).item(), np.asarray(high).item())
-        return None
 
     def _with_scale_or_bias(self, first: Node, second: Node, other: str) -> Node | None:
         if second.op == "Mul" and len(first.inputs) == 1:

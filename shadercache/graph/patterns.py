@@ -1,4 +1,4 @@
-"""Pattern rewrites: activations, norms and rotary embeddings, where an exporter spelled them out."""
+"""Pattern rewrites: activations, norms and rotary embeddings, where a file spells them out."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from shadercache.graph.activations import Activation
+from shadercache.graph.activations import Activation, Link
 from shadercache.graph.model import Array, Graph, Metadata, Node, Origin, TensorInfo
 from shadercache.graph.quantised import Encoding
 from shadercache.uniforms.strides import round_up
@@ -27,7 +27,7 @@ _ALIGNMENT = 64
 _SMALLEST_VIEW = 16 << 10
 _RECORDS: dict[str, Callable[..., object]] = {
     record.__name__: record
-    for record in (Activation, Encoding, Graph, Metadata, Node, Origin, TensorInfo)
+    for record in (Activation, Encoding, Graph, Link, Metadata, Node, Origin, TensorInfo)
 }
 
 

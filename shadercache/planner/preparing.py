@@ -1,15 +1,18 @@
-"""All the work on a graph that needs neither a device nor input shapes."""
+"""All the work on a graph that needs no input shapes."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from shadercache.device import Target
 from shadercache.graph import Array, Graph
 from shadercache.graph.aliases import find_aliases
 from shadercache.graph.branches import guard_branches
 from shadercache.graph.budget import Budget
+from shadercache.graph.chains import join_chains
 from shadercache.graph.element_types import widened
+from shadercache.graph.excitation import merge_excitations
 from shadercache.graph.filter_banks import frame_filter_banks
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
@@ -18,6 +21,8 @@ from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.loops import check_carried_types
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
 from shadercache.graph.patterns import rewrite_patterns
+from shadercache.graph.residuals import merge_residuals
+from shadercache.graph.siblings import gates, merge_siblings
 from shadercache.graph.splitting import split_large_weights
 from shadercache.planner.elements import FLOATS, HALF
 from shadercache.planner.expanding import expand_definitions
@@ -25,6 +30,8 @@ from shadercache.planner.operators import OPERATORS
 from shadercache.planner.packing import has_short_floats, pack_small_weights
 from shadercache.planner.prepared import PreparedGraph, restore
 from shadercache.planner.steps import choose_steps
+from shadercache.programs.kernels.elementwise import MOST_LINKS
+from shadercache.programs.kernels.reductions import MOST_EXCITED_CHANNELS
 
 
 def budget_for(graph: Graph) -> Budget:
@@ -45,7 +52,8 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
 
 
 @memory_as_limit()
-def prepare(graph: Graph) -> PreparedGraph:
+def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
+    """With no `target`, leave out the merges that pay only on a hardware GPU."""
     budget, short_floats = budget_for(graph), has_short_floats(graph)
     graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
@@ -59,11 +67,23 @@ def prepare(graph: Graph) -> PreparedGraph:
     graph = find_aliases(graph, dtypes, on_host, budget)
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
     with np.errstate(all="ignore"):
-        graph = fuse(rewrite_patterns(graph, is_float), is_float, budget)
+        graph = _fused(rewrite_patterns(graph, is_float), is_float, target, budget)
     graph = split_large_weights(graph)
     graph, encoders = pack_small_weights(graph, on_host, budget, short_floats=short_floats)
     graph, packers = _with_packed_weights(graph, on_host, budget)
     return replace(restore(graph), packers=packers | encoders)
+
+
+def _fused(
+    graph: Graph, is_float: Callable[[str], bool], target: Target | None, budget: Budget
+) -> Graph:
+    """A hardware GPU pays for each launch, and a software driver for each instruction."""
+    if target is None or target.kernel_class == "software":
+        return fuse(graph, is_float, budget)
+    graph = fuse(graph, is_float, budget, kept=gates(graph))
+    graph = merge_siblings(graph, target.limits.binding_bytes, budget)
+    graph = merge_excitations(graph, is_float, MOST_EXCITED_CHANNELS, budget)
+    return join_chains(merge_residuals(graph, is_float), is_float, MOST_LINKS)
 
 
 def _with_packed_weights(

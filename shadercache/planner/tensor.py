@@ -112,12 +112,15 @@ class Tensor:
         target = self.new(self.shape)
         return self if self.is_laid_out_like(target) else target.assign(self)
 
-    def in_rows(self) -> "Tensor":
-        """With the last axis contiguous, and every row on a boundary of four elements."""
+    def is_in_rows(self) -> bool:
+        """Whether the last axis is contiguous, and every row on a boundary of four elements."""
         misfit = self.offset % 4 or (self.shape[-1] > 1 and self.strides[-1] != 1)
         for extent, stride in zip(self.shape[:-1], self.strides, strict=False):
             misfit = misfit or (extent > 1 and stride % 4)
-        return self.new(self.shape, row_axes=1).assign(self) if misfit else self
+        return not misfit
+
+    def in_rows(self) -> "Tensor":
+        return self if self.is_in_rows() else self.new(self.shape, row_axes=1).assign(self)
 
 
 def empty(

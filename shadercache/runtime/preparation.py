@@ -68,7 +68,7 @@ def _prepare_model(store: Store, compiler: CompilePass, model: ModelSource) -> P
         assert content.graph
         from shadercache.planner.preparing import prepare  # A warm start needs no passes.
 
-        key, prepared = model_key(content.digest, identity, target), prepare(content.graph)
+        key, prepared = model_key(content.digest, identity, target), prepare(content.graph, target)
     shaders = compiler.with_conversions(prepared.shaders(target))
     programs = manifests[key].programs if key in manifests else ()
     return PreparedModel(

@@ -9,11 +9,11 @@ import pytest
 
 import shadercache as sc
 from shadercache.planner import preparing
-from tests.operators.building import Input, build, onnx_type, op, typed_model
+from tests.operators.building import Input, build, call, onnx_type, op, typed_model
 from tests.operators.comparing import assert_close, onnx_runtime
 from tests.operators.drawing import drawn
 
-PASSES = ("find_aliases", "rewrite_patterns", "fuse")
+PASSES = ("find_aliases", "rewrite_patterns", "_fused")
 SPECIAL = (math.nan, math.inf, -math.inf, 0.0)
 
 briefly_drawn = partial(drawn, examples=8)
@@ -129,3 +129,107 @@ def test_a_rotary_embedding_is_one_launch():
     x = ones(2, 3, 8)
     y, *_ = rotary(x, ones(3, 8), ones(3, 8), *op.Split(x, axis=2, num_outputs=2, outputs=2), 2)
     assert launches_of(y) == [("rotary", ("Mul", "Neg", "Concat", "Mul", "Add"))]
+
+
+def dense(draw, x, depth, width):
+    y = op.MatMul(x, draw.array([depth, width]) / 4)
+    return op.Add(y, draw.array([width])) if draw.flag() else y
+
+
+@briefly_drawn
+def test_sibling_layers_and_a_gated_activation(backend, draw):
+    depth, width = draw.size(), draw.choice(4, 16, 20, 5)
+    x = awkward(draw, (*rows(draw), depth))
+    gate, up, other = (dense(draw, x, depth, n) for n in (width, width, draw.choice(8, 3)))
+    activated = draw.choice(op.Mul(gate, op.Sigmoid(gate)), op.Relu(gate))
+    gated = op.Mul(*[activated, up][:: draw.choice(1, -1)])
+    assert_same_on_and_off(backend, op.Neg(other), *some_of(draw, gated, gate, up, activated))
+
+
+def weights(seed, *shape):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def test_siblings_are_one_product_on_hardware_unless_they_share_a_weight(device_class):
+    x = ones(3, 8)
+
+    def gated(up):
+        return op.Mul(op.Relu(op.MatMul(x, weights(0, 8, 16))), op.MatMul(x, up))
+
+    merged = [("MatMul", "MatMul"), ("Relu", "Mul")]
+    separate = [("MatMul", "Relu"), ("MatMul",), ("Mul",)]
+    found = [ops for _, ops in launches_of(gated(weights(1, 8, 16)))]
+    assert found == (merged if device_class == "hardware" else separate)
+    assert len(launches_of(gated(weights(0, 8, 16)))) == 3
+
+
+@briefly_drawn
+def test_a_sum_before_a_norm(backend, draw):
+    shape = (*rows(draw), draw.choice(8, 64, 132, 5))
+    terms = [awkward(draw, shape), draw.operand(draw.choice(shape, draw.broadcastable(shape)))]
+    total, scale = op.Add(*terms[:: draw.choice(1, -1)]), draw.array(shape[-1:])
+    y = draw.choice(
+        op.LayerNormalization(total, scale, draw.array(shape[-1:])), rms_norm(total, scale, 0)[0]
+    )
+    assert_same_on_and_off(backend, *some_of(draw, y, total))
+
+
+def test_a_sum_joins_its_norm_on_hardware_even_if_it_is_an_output(device_class):
+    total = op.Add(ones(3, 8), ones(8))
+    launches = launches_of(op.LayerNormalization(total, weights(0, 8)), total)
+    assert len(launches) == (1 if device_class == "hardware" else 2)
+
+
+@briefly_drawn
+def test_a_chain_of_arithmetic_and_activations(backend, draw):
+    shape = (*rows(draw), draw.size())
+    values = [awkward(draw, shape)]
+    others = [draw.operand(draw.broadcastable(shape), low=1) for _ in range(3)]
+    for _ in range(draw.choice(3, 2, 12)):
+        x, name = values[-1], draw.choice("Mul", "Add", "Sub", "Div", "Max", "Min")
+        other = draw.choice(1.5, *others, *[x, values[0]] * (name != "Div"))
+        values.append(call(name, *[x, other][:: 1 if name == "Div" else draw.choice(1, -1)]))
+        y = values[-1]
+        values.append(draw.choice(y, op.LeakyRelu(y, alpha=0.3), op.Clip(y, -1.0, 4.0)))
+    assert_same_on_and_off(backend, *some_of(draw, values[-1], *values[1:]))
+
+
+def test_a_chain_is_one_launch_on_hardware_and_rounds_each_step(backend, device_class):
+    a, b = weights(0, 2, 64)
+    x = Input(a)
+    result = op.Div(op.Add(op.Add(op.Mul(x, Input(b)), Input(-a * b)), x), 41.0)
+    assert len(launches_of(result)) == (1 if device_class == "hardware" else 4)
+    with sc.load(typed_model(result), backend=backend, workers=0) as model:
+        np.testing.assert_array_equal(model.run(build(result)[1])["y0"], a / np.float32(41))
+
+
+@briefly_drawn
+def test_squeeze_and_excite(backend, draw):
+    rank, channels = draw.choice(2, 1), draw.size()
+    size = draw.choice([5, 3], [1, 1], [70, 41])[:rank]
+    images = draw.choice(2, 1, 0)
+    squeezed = awkward(draw, (images, channels, *size))
+    gate = mean = draw.choice(
+        op.GlobalAveragePool(squeezed), op.ReduceMean(squeezed, [-1, 2][:rank])
+    )
+    width = channels
+    for last in draw.choice([0, 1], [1]):
+        filters = draw.choice(channels, channels, 1) if last else draw.size()
+        layer = [draw.array([filters, width, *[1] * rank]), draw.array([filters])]
+        gate, width = op.Conv(gate, *layer[: draw.choice(2, 1)]), filters
+        gate = op.HardSigmoid(gate) if last else op.LeakyRelu(gate)
+    shape = (images, channels, *size[::-1])
+    x = draw.choice(squeezed, draw.tensor(shape), draw.tensor(draw.broadcastable(shape)))
+    y = scaled = op.Mul(x, gate)
+    if draw.flag():
+        y = op.Add(draw.choice(x, draw.tensor([channels, *[1] * rank])), scaled)
+    assert_same_on_and_off(backend, *draw.choice([y], some_of(draw, y, mean, gate, scaled)))
+
+
+def test_squeeze_and_excite_is_one_launch_on_hardware(device_class):
+    x = op.Conv(ones(1, 4, 6, 6), weights(0, 8, 4, 1, 1))
+    gate = op.Relu(op.Conv(op.GlobalAveragePool(x), weights(1, 3, 8, 1, 1)))
+    gate = op.Sigmoid(op.Conv(gate, weights(2, 8, 3, 1, 1)))
+    nodes = ("GlobalAveragePool", "Conv", "Relu", "Conv", "Sigmoid", "Mul", "Add")
+    launches = launches_of(op.Add(op.Mul(x, gate), x))
+    assert (("excite", nodes) in launches) == (device_class == "hardware")

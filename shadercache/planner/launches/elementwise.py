@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shadercache.graph.activations import NO_ACTIVATION, Activation
+from shadercache.graph.activations import NO_ACTIVATION, Activation, Link
 from shadercache.graph.model import DType
 from shadercache.planner.elements import BOOL, FLOAT, type_scalars
 from shadercache.planner.tensor import Tensor, broadcast_shapes, empty, literal
@@ -71,6 +71,23 @@ def apply(
 
 
 add, sub, mul, div = (partial(apply, op) for op in ("Add", "Sub", "Mul", "Div"))
+
+
+def run_chain(tensors: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
+    """Only the hardware class's arithmetic has links. Its own operation then does nothing."""
+    codes = []
+    for op, left, right, _, activation in links:
+        opcode = opcodes("arithmetic")[op] if op else 0
+        codes += [opcode, activation_scalars(activation)["activation"], left, right]
+    scalars = {
+        "links": len(links),
+        "link_codes": codes,
+        "link_alphas": [link.activation.alpha for link in links],
+        "link_betas": [link.activation.beta for link in links],
+        "link_constants": [link.constant for link in links],
+        "has_third": len(tensors) > 2,
+    }
+    return _launch(ARITHMETIC[()], tensors, FLOAT, scalars)
 
 
 def where(condition: Tensor, then: Tensor, otherwise: Operand) -> Tensor:

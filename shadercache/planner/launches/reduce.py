@@ -42,6 +42,15 @@ def reduce(op: str, x: Tensor, axes: Collection[int]) -> Tensor:
     return y.view(shape, tuple(strides.get(axis, 0) for axis in range(x.ndim)))
 
 
+def partial_sums(x: Tensor, most: int) -> Tensor:
+    """Sum (images, pixels, channels) in chunks of pixels, until no more than `most` are left."""
+    if not (x.size and x.is_in_rows()):
+        return reduce("Sum", x, [1]).in_rows()
+    while x.shape[1] > most:
+        x = _reduce_chunks("Sum", x, 1, across_lanes=False)
+    return x
+
+
 def _reduce_chunks(op: str, x: Tensor, divisor: int, across_lanes: bool) -> Tensor:
     """From (..., extent, width) to (..., chunks, width); across lanes, there is no width in `x`."""
     axis = x.ndim - (1 if across_lanes else 2)

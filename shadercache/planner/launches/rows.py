@@ -10,40 +10,50 @@ from shadercache.planner.tensor import Tensor
 from shadercache.programs import Program
 from shadercache.uniforms.strides import ceil_div
 
-_CHUNK = LOOP_LIMIT // 2
+CHUNK = LOOP_LIMIT // 2
+"""A longer row is first summarised in chunks."""
 
 
 def rewrite_rows(
-    program: Program, x: Tensor, scalars: Mapping[str, Any], arrays: Sequence[Storage | None] = ()
+    program: Program,
+    x: Tensor,
+    scalars: Mapping[str, Any],
+    writes: Sequence[Storage] = (),
+    reads: Sequence[Storage | None] = (),
+    beside: Tensor | None = None,
 ) -> Tensor:
-    """A row is the last axis of `x`."""
+    """A row is the last axis of `x`. A kernel's own arrays follow those that all have.
+
+    Rows of one chunk have no summaries, whose offsets can then follow an operand `beside` x.
+    """
     y = x.new(x.shape, row_axes=1)
     if not x.size:
         return y
     x = x.in_rows()
     width = x.shape[-1]
-    chunks = ceil_div(width, _CHUNK)
-    group_size = thread_group_size(x.tape, program, ceil_div(min(width, _CHUNK), 4))
+    chunks = ceil_div(width, CHUNK)
+    group_size = thread_group_size(x.tape, program, ceil_div(min(width, CHUNK), 4))
+    own = [each or x.storage for each in reads]
 
     def launch(target: Tensor, chunk_stride: int, summaries: Tensor, only_summarise: bool) -> None:
-        axes = [(chunks, (chunk_stride, _CHUNK, _CHUNK, 0))] + [
+        axes = [(chunks, (chunk_stride, CHUNK, CHUNK, 0))] + [
             (x.shape[a], (target.strides[a], x.strides[a], 0, summaries.strides[a]))
             for a in reversed(range(x.ndim - 1))
         ]
         launch_thread_groups(
             x.tape,
             program,
-            (target.storage, x.storage, summaries.storage, *[each or x.storage for each in arrays]),
+            (target.storage, *writes, x.storage, summaries.storage, *own),
             axes,
-            (0, x.offset),
-            {"width": width, "chunk": _CHUNK, "chunks": chunks, "only_summarise": only_summarise}
+            (0, x.offset, 0, summaries.offset),
+            {"width": width, "chunk": CHUNK, "chunks": chunks, "only_summarise": only_summarise}
             | dict(scalars),
             group_size,
         )
 
-    summaries = x
+    summaries = beside or x
     if chunks > 1:
         summaries = x.new((*x.shape[:-1], chunks, 4))
         launch(summaries, 4, x, only_summarise=True)
-    launch(y, _CHUNK, summaries, only_summarise=False)
+    launch(y, CHUNK, summaries, only_summarise=False)
     return y

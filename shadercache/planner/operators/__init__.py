@@ -7,6 +7,7 @@ from shadercache.planner.operators import (  # noqa: F401
     conversion,
     convolution,
     elementwise,
+    excitation,
     indexing,
     matmul,
     movement,

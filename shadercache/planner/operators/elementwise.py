@@ -1,12 +1,12 @@
 """Arithmetic, functions, activations, comparisons and logic."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from typing import Literal
 
 from shadercache.errors import ModelError
-from shadercache.graph.activations import ACTIVATIONS, NO_ACTIVATION, Activation
+from shadercache.graph.activations import ACTIVATIONS, NO_ACTIVATION, Activation, Link
 from shadercache.graph.model import DType
 from shadercache.planner.elements import ALL_TYPES, BOOL, FLOAT, FLOATS, INT64, INTEGERS, NUMBERS
 from shadercache.planner.launches.elementwise import (
@@ -15,6 +15,7 @@ from shadercache.planner.launches.elementwise import (
     cast,
     program_for,
     programs_for,
+    run_chain,
     where,
 )
 from shadercache.planner.operators.registry import Use, always, operator, using
@@ -77,6 +78,11 @@ for _op in ACTIVATIONS:
     operator(_op, ARITHMETIC)(partial(_activate, _op))
 for _op in _CONSTANTS:
     operator(_op, using(_op))(partial(_with_constants, _op))
+
+
+@operator("Chain", ARITHMETIC)
+def chain(*tensors: Tensor, links: Sequence[Link]) -> Tensor:
+    return run_chain(tensors, links)
 
 
 @operator("Relu", using("Max"), types=NUMBERS)

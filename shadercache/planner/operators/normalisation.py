@@ -8,11 +8,11 @@ from typing import Literal
 from shadercache.graph.views import Numbers, axes_in, axis_in, flatten
 from shadercache.planner.elements import FLOAT
 from shadercache.planner.launches.elementwise import add, apply, div, mul, programs_for, sub, where
-from shadercache.planner.launches.rows import rewrite_rows
+from shadercache.planner.launches.rows import CHUNK, rewrite_rows
 from shadercache.planner.operators.movement import pad
 from shadercache.planner.operators.reduction import norm, over
 from shadercache.planner.operators.registry import Use, operator
-from shadercache.planner.tensor import Tensor
+from shadercache.planner.tensor import Tensor, broadcast_shapes
 from shadercache.programs import Program
 from shadercache.programs.kernels.elementwise import ARITHMETIC, FUNCTION
 from shadercache.programs.kernels.reductions import LAYER_NORM, REDUCE, SOFTMAX
@@ -68,6 +68,30 @@ def rms_norm(
     return _normalise_rows(x, scale, None, axis, epsilon, uncentred=True)
 
 
+@operator("NormaliseSum", [*LAYER_NORM, *ARITHMETIC], results=lambda use: use.dtypes[:2])
+def normalise_sum(
+    a: Tensor,
+    b: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: Literal[1] = 1,
+    uncentred: bool,
+    outputs: int,
+) -> list[Tensor]:
+    """A layer norm or an RMS norm of `a + b`, and that sum. Only the hardware class has it."""
+    shape = broadcast_shapes(a.shape, b.shape)
+    x, addend = a.broadcast(shape), b.broadcast(shape)
+    is_last = axis_in(axis, len(shape)) == len(shape) - 1
+    if not (is_last and shape[-1] <= CHUNK and x.is_in_rows() and addend.is_in_rows()):
+        total = add(a, b)
+        return [_normalise_rows(total, scale, bias, axis, epsilon, uncentred), total]
+    sums = [x.new(shape, row_axes=1)] if outputs > 1 else []
+    return [_normalise_rows(x, scale, bias, axis, epsilon, uncentred, addend, *sums), *sums]
+
+
 def _normalise_rows(
     x: Tensor,
     scale: Tensor | None,
@@ -75,14 +99,19 @@ def _normalise_rows(
     axis: int,
     epsilon: float,
     uncentred: bool = False,
+    addend: Tensor | None = None,
+    sums: Tensor | None = None,
 ) -> Tensor:
     axis = axis_in(axis, x.ndim)
     # The kernel applies a scale and a bias that have the shape of a row. Others follow it.
     in_kernel = all(each is None or each.shape == x.shape[axis:] for each in (scale, bias))
-    arrays = [each.dense().storage if each and in_kernel else None for each in (scale, bias)]
-    scalars = {"epsilon": epsilon, "uncentred": uncentred}
-    scalars |= {"has_scale": bool(arrays[0]), "has_bias": bool(arrays[1])}
-    y = rewrite_rows(LAYER_NORM[()], flatten(x, axis=axis), scalars, arrays).reshape(x.shape)
+    reads = [each.dense().storage if each and in_kernel else None for each in (scale, bias)]
+    reads.append(addend.storage if addend else None)
+    flags = zip(("has_scale", "has_bias", "has_addend", "keeps_sums"), (*reads, sums), strict=True)
+    scalars = {"epsilon": epsilon, "uncentred": uncentred} | {name: bool(x) for name, x in flags}
+    rows = x.reshape((*x.shape[:axis], math.prod(x.shape[axis:])))
+    writes = [(sums or x.new(())).storage]
+    y = rewrite_rows(LAYER_NORM[()], rows, scalars, writes, reads, addend).reshape(x.shape)
     for op, operand in (("Mul", scale), ("Add", bias)):
         if operand and not in_kernel:
             y = apply(op, y, operand)

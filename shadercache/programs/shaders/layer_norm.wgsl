@@ -3,21 +3,29 @@
 alias Partial = vec4<f32>;
 const NOTHING: Partial = ZERO;
 
+fn load(at: vec4<i32>) -> vec4<f32> {
+    var value: vec4<f32> = x[at.y];
+    if MAY_ADD != 0 && params.has_addend != 0 {
+        value += addend[at.w];
+    }
+    return value;
+}
+
 // Of every `step`th quad of a chunk, from the `first`.
-fn summarise(at: i32, width: i32, first: i32, step: i32) -> Partial {
+fn summarise(at: vec4<i32>, width: i32, first: i32, step: i32) -> Partial {
     // Summing from one of the elements makes the mean of a constant row exact. A small epsilon
     // would magnify its rounding.
-    let pivot: f32 = x[select(0, at, width > 0)].x;
+    let pivot: f32 = load(select(vec4<i32>(0), at, width > 0)).x;
     var sum: vec4<f32> = ZERO;
     var count: f32 = 0.0;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
-        sum += select(ZERO, x[at + quad] - pivot, 4 * quad + LANE < vec4<i32>(width));
+        sum += select(ZERO, load(at + quad) - pivot, 4 * quad + LANE < vec4<i32>(width));
         count += f32(min(4, width - 4 * quad));
     }
     let mean: f32 = select(pivot + total(sum) / count, 0.0, params.uncentred != 0 || count == 0.0);
     var squares: vec4<f32> = ZERO;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
-        let deviation: vec4<f32> = x[at + quad] - mean;
+        let deviation: vec4<f32> = load(at + quad) - mean;
         squares += select(ZERO, deviation * deviation, 4 * quad + LANE < vec4<i32>(width));
     }
     return vec4<f32>(count, mean, total(squares), 0.0);
@@ -31,13 +39,17 @@ fn merge(a: Partial, b: Partial) -> Partial {
     return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * (gap * (a.x * share)), 0.0);
 }
 
-fn rewrite(value: vec4<f32>, summary: Partial, quad: i32) -> vec4<f32> {
-    var y: vec4<f32> = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
+fn rewrite(at: vec4<i32>, summary: Partial) {
+    var value: vec4<f32> = load(at);
+    if MAY_ADD != 0 && params.keeps_sums != 0 {
+        sums[at.x] = value;
+    }
+    value = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
     if params.has_scale != 0 {
-        y *= scale[quad];
+        value *= scale[at.z];
     }
     if params.has_bias != 0 {
-        y += bias[quad];
+        value += bias[at.z];
     }
-    return y;
+    y[at.x] = value;
 }

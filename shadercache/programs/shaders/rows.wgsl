@@ -3,26 +3,25 @@
 fn run(group: i32, lane: i32) {
     let index: ThreadIndex = thread_index(group, lane, params.group_size, 1);
     let way: Run = walk(index.task);
-    let y_at: i32 = way.at.x >> 2u;
-    let x_at: i32 = way.at.y >> 2u;
-    let first_column: i32 = way.at.z;
+    // Where the chunk starts in y, in x, in its row, and in the summaries or another operand.
+    let at: vec4<i32> = way.at >> vec4<u32>(2u);
     // A lane past the last task has no columns, but stays for the barriers.
-    let width: i32 = select(0, min(params.chunk, params.width - first_column), way.count > 0);
+    let width: i32 = select(0, min(params.chunk, params.width - way.at.z), way.count > 0);
 
     var summary: Partial = NOTHING;
     if params.chunks == 1 || params.only_summarise != 0 {
-        summary = summarise(x_at, width, index.thread, index.threads);
+        summary = summarise(at, width, index.thread, index.threads);
     } else if width > 0 {
         for (var chunk: i32 = index.thread; chunk < params.chunks; chunk += index.threads) {
-            summary = merge(summary, summaries[(way.at.w >> 2u) + chunk]);
+            summary = merge(summary, summaries[at.w + chunk]);
         }
     }
     summary = merge_thread_group(summary, lane, params.group_size, 1);
     if params.only_summarise == 0 {
         for (var quad: i32 = index.thread; 4 * quad < width; quad += index.threads) {
-            y[y_at + quad] = rewrite(x[x_at + quad], summary, (first_column >> 2u) + quad);
+            rewrite(at + quad, summary);
         }
     } else if width > 0 && index.thread == 0 {
-        y[y_at] = summary;
+        y[at.x] = summary;
     }
 }

@@ -4,16 +4,16 @@ alias Partial = vec4<f32>;
 const NOTHING: Partial = Partial(LOWEST, 0.0, 0.0, 0.0);
 
 // Of every `step`th quad of a chunk, from the `first`.
-fn summarise(at: i32, width: i32, first: i32, step: i32) -> Partial {
+fn summarise(at: vec4<i32>, width: i32, first: i32, step: i32) -> Partial {
     // Starting finite keeps a chunk of nothing but -infinity from turning its row into NaN.
     var largest: vec4<f32> = vec4<f32>(LOWEST);
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
-        largest = select(largest, max(largest, x[at + quad]), 4 * quad + LANE < vec4<i32>(width));
+        largest = select(largest, max(largest, x[at.y + quad]), 4 * quad + LANE < vec4<i32>(width));
     }
     let peak: f32 = max(max(largest.x, largest.y), max(largest.z, largest.w));
     var sum: vec4<f32> = ZERO;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
-        let shifted: vec4<f32> = x[at + quad] - peak;
+        let shifted: vec4<f32> = x[at.y + quad] - peak;
         sum += select(ZERO, keep_nan(shifted, exp(shifted)), 4 * quad + LANE < vec4<i32>(width));
     }
     return vec4<f32>(peak, total(sum), 0.0, 0.0);
@@ -24,8 +24,8 @@ fn merge(a: Partial, b: Partial) -> Partial {
     return vec4<f32>(peak, a.y * exp(a.x - peak) + b.y * exp(b.x - peak), 0.0, 0.0);
 }
 
-fn rewrite(value: vec4<f32>, summary: Partial, quad: i32) -> vec4<f32> {
-    let shifted: vec4<f32> = value - summary.x;
+fn rewrite(at: vec4<i32>, summary: Partial) {
+    let shifted: vec4<f32> = x[at.y] - summary.x;
     let logarithm: vec4<f32> = keep_nan(summary.yyyy, shifted - log(summary.y));
-    return select(exp(shifted) / summary.y, logarithm, params.logarithm != 0);
+    y[at.x] = select(exp(shifted) / summary.y, logarithm, params.logarithm != 0);
 }

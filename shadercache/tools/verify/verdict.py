@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from shadercache.backends import open_backend
 from shadercache.cache import CacheDir
 from shadercache.device import BackendChoice, Device
 from shadercache.errors import DeviceError, ShaderCacheError
@@ -121,7 +122,9 @@ def verify(
     if profile:
         try:
             cpu = reference_values(model)
-            divergence = locate_divergence(prepare(graph), profile, cpu, arrays, wrong, comparing)
+            target = open_backend(profile.device.backend, profile.device).target
+            prepared = prepare(graph, target)
+            divergence = locate_divergence(prepared, profile, cpu, arrays, wrong, comparing)
         except ShaderCacheError as error:
             warnings.append(f"the first node that differs could not be found: {error}")
     return Verification(
