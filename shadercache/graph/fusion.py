@@ -85,7 +85,7 @@ class _Fuser:
     def __init__(self, graph: Graph, is_float: Callable[[str], bool], budget: Budget) -> None:
         self.constants = dict(graph.constants)
         self.readers = count_readers(graph)
-        self._budget = budget
+        self._budget, self._quantised = budget, graph.quantised
         self._transposed: dict[str, str] = {}
         self._sensitive = sensitive_values(graph, is_float)
         # A product of whole numbers is exact in any order, so only a Softmax hides a quotient.
@@ -126,9 +126,12 @@ class _Fuser:
             return None
         if merged := self._with_scale(first, second, other) or self._folded(first, second, other):
             return merged
-        if second.op == "Add":
-            return replace(first, inputs=(*first.inputs[:2], first.input(2), other))
-        return None
+        if second.op != "Add":
+            return None
+        packed, row = self._quantised.get(first.inputs[1]), self.constants.get(other)
+        if packed and row is not None and row.shape == packed.shape[1:] and not first.input(2):
+            return replace(first, inputs=(*first.inputs[:2], other))
+        return replace(first, inputs=(*first.inputs[:2], first.input(2), other))
 
     def _with_scale(self, first: Node, second: Node, other: str) -> Node | None:
         """Let a MatMul multiply its sums by a scalar, which leaves its weights alone."""

@@ -12,6 +12,7 @@ from shadercache.planner import preparing
 from tests.operators.building import Input, build, call, onnx_type, op, typed_model
 from tests.operators.comparing import assert_close, onnx_runtime
 from tests.operators.drawing import drawn
+from tests.operators.packed import assert_agrees, dequantised, model_of, n_bits
 
 PASSES = ("find_aliases", "rewrite_patterns", "_fused")
 SPECIAL = (math.nan, math.inf, -math.inf, 0.0)
@@ -161,6 +162,20 @@ def test_siblings_are_one_product_on_hardware_unless_they_share_a_weight(device_
     found = [ops for _, ops in launches_of(gated(weights(1, 8, 16)))]
     assert found == (merged if device_class == "hardware" else separate)
     assert len(launches_of(gated(weights(0, 8, 16)))) == 3
+
+
+def test_quantised_siblings_merge_and_stay_packed(backend, device_class):
+    x = Input(weights(0, 3, 80))
+    layers = [n_bits(80, 32, 4, 32, "u1", weights(1, 32))(x), n_bits(80, 20, 4, 32)(x)]
+    layers += [
+        op.MatMul(x, dequantised("int4", (80, n), axis)) for n, axis in ((16, 1), (24, None))
+    ]
+    results = [op.Neg(y) for y in layers]
+    assert_agrees(backend, *results, packed_as="int4")
+    model, feeds = model_of(*results)
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        products = [x for x in loaded.profile(feeds).kernels if x.program.startswith("matrix")]
+    assert len(products) == (2 if device_class == "hardware" else 4)
 
 
 @briefly_drawn
