@@ -10,7 +10,7 @@ import pytest
 import shadercache as sc
 from shadercache.programs.glsl import library, operators
 from shadercache.programs.glsl.values import Value
-from tests.operators.building import Input, build, onnx_type, op
+from tests.operators.building import Input, build, onnx_type, op, typed_model
 
 RANDOM = np.random.default_rng(0)
 WHOLE = np.arange(1, 200, dtype=np.float32)
@@ -124,3 +124,12 @@ def test_only_the_correction_survives_a_division_that_is_two_ulps_off(device_cla
         wrong = process.submit(wrong_on_a_rough_gpu, str(tmp_path)).result()
     uncorrected = {*exact_cases(), *whole_range_cases()}
     assert wrong == (uncorrected if device_class == "software" else set())
+
+
+@pytest.mark.parametrize("width", [3, 301, 40_000])
+def test_log_softmax_keeps_its_precision_near_zero(backend, width):
+    x = np.zeros((4, width), np.float32)
+    x[:, -2] = [12, 20, 40, 80]
+    exact = -np.log1p((width - 1) * np.exp(-x[:, -2].astype(np.float64)))
+    with sc.load(typed_model(op.LogSoftmax(Input(x))), backend=backend, workers=0) as model:
+        np.testing.assert_allclose(model.run({"x0": x})["y0"][:, -2], exact, rtol=1e-4)

@@ -32,7 +32,7 @@ _ROWS = {**WALK, **dict.fromkeys(("width", "chunk", "chunks", "only_summarise", 
 
 SOFTMAX = Kernel(
     "softmax",
-    body=["divide", "walk", "floats", "softmax"],
+    body=["divide", "walk", "floats", "elementary", "softmax"],
     writes={"y": FLOATS},
     reads={"x": FLOATS, "summaries": FLOATS},
     scalars={**_ROWS, "logarithm": I32},

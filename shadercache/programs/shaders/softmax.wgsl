@@ -1,4 +1,5 @@
-// The hooks of rows.wgsl for softmax. A summary is (largest, sum of exp(x - largest)).
+// The hooks of rows.wgsl for softmax. A summary is (largest, sum of exp(x - largest) over the smaller
+// elements, count of the largest). Added to their 1, a small sum would lose what LogSoftmax needs.
 const LOWEST: f32 = -3.4028234e38;
 alias Partial = vec4<f32>;
 const NOTHING: Partial = Partial(LOWEST, 0.0, 0.0, 0.0);
@@ -12,20 +13,33 @@ fn summarise(at: vec4<i32>, width: i32, first: i32, step: i32) -> Partial {
     }
     let peak: f32 = max(max(largest.x, largest.y), max(largest.z, largest.w));
     var sum: vec4<f32> = ZERO;
+    var count: vec4<f32> = ZERO;
     for (var quad: i32 = first; 4 * quad < width; quad += step) {
         let shifted: vec4<f32> = x[at.y + quad] - peak;
-        sum += select(ZERO, keep_nan(shifted, exp(shifted)), 4 * quad + LANE < vec4<i32>(width));
+        let exists: vec4<bool> = 4 * quad + LANE < vec4<i32>(width);
+        let smaller: vec4<f32> = select(exp(shifted), ZERO, shifted == ZERO);
+        sum += select(ZERO, keep_nan(shifted, smaller), exists);
+        count += select(ZERO, ONE, exists & (shifted == ZERO));
     }
-    return vec4<f32>(peak, total(sum), 0.0, 0.0);
+    return vec4<f32>(peak, total(sum), total(count), 0.0);
+}
+
+// The sum and the count, beside a `peak` that is at least as large as their own.
+fn rebased(a: Partial, peak: f32) -> vec2<f32> {
+    return select(vec2<f32>((a.y + a.z) * exp(a.x - peak), 0.0), a.yz, a.x == peak);
 }
 
 fn merge(a: Partial, b: Partial) -> Partial {
     let peak: f32 = max(a.x, b.x);
-    return vec4<f32>(peak, a.y * exp(a.x - peak) + b.y * exp(b.x - peak), 0.0, 0.0);
+    return vec4<f32>(peak, rebased(a, peak) + rebased(b, peak), 0.0);
 }
 
 fn rewrite(at: vec4<i32>, summary: Partial) {
     let shifted: vec4<f32> = x[at.y] - summary.x;
-    let logarithm: vec4<f32> = keep_nan(summary.yyyy, shifted - log(summary.y));
-    y[at.x] = select(exp(shifted) / summary.y, logarithm, params.logarithm != 0);
+    if params.logarithm != 0 {
+        // The `max` changes nothing, but keeps a compiler from adding the count to the sum first.
+        y[at.x] = shifted - log1p(vec4<f32>(summary.y + max(summary.z - 1.0, -1.0)));
+    } else {
+        y[at.x] = exp(shifted) / (summary.y + summary.z);
+    }
 }
