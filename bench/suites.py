@@ -10,6 +10,7 @@ from bench.models.architectures import DECODER, DETECTOR, FULL_SIZE, MINIATURE, 
 from bench.parts.arithmetic import arithmetic
 from bench.parts.background import background
 from bench.parts.catalogue import catalogue
+from bench.parts.chat import chat
 from bench.parts.commands import commands
 from bench.parts.compiles import compiles
 from bench.parts.host import host, registers
@@ -25,7 +26,7 @@ Suite = Mapping[str, Callable[[], Iterable[Comparison]]]
 
 SOFTWARE_PARTS = (
     *("speed", "compiles", "arithmetic", "background", "commands", "catalogue", "growth"),
-    *("memory", "load", "host", "registers", "regression"),
+    *("chat", "memory", "load", "host", "registers", "regression"),
 )
 MODEL_PARTS = SOFTWARE_PARTS[:3]
 HARDWARE_PARTS = ("load", "speed", "products")
@@ -48,6 +49,7 @@ def software_suite(
         "commands": lambda: commands(harness),
         "catalogue": lambda: catalogue(harness),
         "growth": lambda: growth(harness, backend),
+        "chat": lambda: chat(harness),
         "memory": lambda: memory(harness, sweep),
         "load": lambda: software_loading(harness, models[0]),
         "host": lambda: host(harness, baseline(), counted),

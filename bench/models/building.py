@@ -14,6 +14,8 @@ from bench.models.reference import Tensors
 Declared = Mapping[str, tuple[int, Sequence[int | str]]]
 """The element type and the axes of each of a graph's inputs or outputs."""
 
+_ORT = "com.microsoft"
+
 
 class GraphBuilder:
     """Nodes name the `weights` that they read, and the model holds only those."""
@@ -28,6 +30,14 @@ class GraphBuilder:
         output = output or f"{operator}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
+
+    def contributed(
+        self, operator: str, *inputs: str, outputs: Sequence[str] = (), **attributes: Any
+    ) -> Sequence[str]:
+        """Add one of ONNX Runtime's own operators."""
+        outputs = outputs or [f"{operator}_{len(self._nodes)}"]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, domain=_ORT, **attributes))
+        return outputs
 
     def split(self, x: str, sizes: Sequence[int], axis: int) -> list[str]:
         outputs = [f"{x}_part_{number}" for number in range(len(sizes))]
@@ -58,6 +68,8 @@ class GraphBuilder:
         graph = helper.make_graph(self._nodes, name, _declare(inputs), _declare(outputs))
         opsets = [helper.make_opsetid("", self.opset)]
         model = helper.make_model_gen_version(graph, opset_imports=opsets)
+        if any(node.domain for node in self._nodes):
+            model.opset_import.append(helper.make_opsetid(_ORT, 1))
         used = {name for node in self._nodes for name in node.input} & self.weights.keys()
         # Added last, because each step above copies all that it is given.
         model.graph.initializer.extend(

@@ -31,7 +31,7 @@ def time_runs(
         ended = time.perf_counter()
         later, last = _steady_runs(run, inputs) if steady else ([], outputs)
         first = 1000 * (ended - started)
-        timings.append({"first": first, "ended": ended, "later": later, "peak": _memory("VmHWM")})
+        timings.append({"first": first, "ended": ended, "later": later, "peak": memory("VmHWM")})
         np.savez(first_file, **outputs)
         np.savez(last_file, **last)
     if programs:
@@ -45,7 +45,7 @@ def sweep(runtime: str, model: str, files: list[str], shapes: list[list[int]]) -
     run, whole = open_runtime(runtime, model), dict(np.load(inputs_file))
     for shape in shapes:
         outputs = run({name: array[tuple(map(slice, shape))] for name, array in whole.items()})
-    resident = _memory("VmRSS")
+    resident = memory("VmRSS")
     np.savez(outputs_file, **outputs)
     return resident
 
@@ -59,7 +59,7 @@ def _steady_runs(run: Run, inputs: Arrays) -> tuple[list[float], Arrays]:
     return times, outputs
 
 
-def _memory(field: str) -> float:
+def memory(field: str) -> float:
     """In MiB, or 0 off Linux. `getrusage` will not do, as a process inherits its parent's peak."""
     if sys.platform != "linux":
         return 0

@@ -14,6 +14,7 @@ _SOFTWARE = {
     "arithmetic": (figures.arithmetic, "arithmetic"),
     "programs": (figures.programs, "catalogue"),
     "speed targets": (targets.speed_targets, "speed"),
+    "chat targets": (targets.chat_targets, "chat"),
     "compile targets": (targets.compile_targets, "compiles"),
     "background targets": (targets.background_targets, "background"),
     "catalogue targets": (targets.catalogue_targets, "catalogue"),

@@ -48,6 +48,13 @@ _RATIOS = (
     _Ratio("Steady", "steady", NCNN, 1.0),
     _Ratio("Peak memory", "peak memory", WEBGPU, 1.0),
 )
+_CHAT_RATIOS = (
+    _Ratio("Process start to first token, cold, ms", "first token, cold", WEBGPU, 0.6),
+    _Ratio("Process start to first token, warm, ms", "first token, warm", WEBGPU, 0.6),
+    _Ratio("The prompt's run alone, ms", "prompt", WEBGPU, 0.6),
+    _Ratio("A later token, ms", "later token", WEBGPU, 0.5),
+    _Ratio("Peak memory, MiB", "peak memory", WEBGPU, 0.8),
+)
 _ALLOWANCES = (
     _Allowance("first run, cold", "steady", 1.5, 20),
     _Allowance("first run, warm", "steady", 1.5, 20),
@@ -78,6 +85,19 @@ def speed_targets(results: Results) -> Table:
             rows.append(_row(title, backend, 1.0, shares))
     header = ["Ratio", "Backend", "At most", *subjects]
     return Table("Ratios of medians.", header, rows if subjects else [], labels=3)
+
+
+def chat_targets(results: Results) -> Table:
+    peer, *ours = (results.medians("chat", "smollm2", each) for each in (WEBGPU, *BACKENDS))
+    rows: list[list[Cell]] = []
+    for target in _CHAT_RATIOS:
+        theirs, figures = peer.get(target.figure), [each.get(target.figure) for each in ours]
+        ratios = [at_most(quotient(figure, theirs), target.most) for figure in figures]
+        rows.append([target.title, str(target.most), theirs, *figures, *ratios])
+    rates = [quotient(1000, each.get("later token")) for each in (peer, *ours)]
+    rows.append(["Tokens a second", "-", *rates, None, None])
+    header = ["Figure", "At most", WEBGPU, *BACKENDS, *(f"Ratio, {each}" for each in BACKENDS)]
+    return Table("SmolLM2-135M in 4 bits, on a prompt of 15 tokens.", header, rows, labels=2)
 
 
 def compile_targets(results: Results) -> Table:
