@@ -26,7 +26,7 @@ from shadercache.planner.operators.registry import Unsupported, Use
 
 def expand_definitions(graph: Graph, budget: Budget) -> Graph:
     declared = all(output.dtype != UNDECLARED for output in graph.outputs)
-    if declared and all(node.op in OPERATORS for node in graph.nodes):
+    if declared and all(map(_is_lowered, graph.nodes)):
         return graph
     built = Builder.rewriting(graph)
     dtypes = {value.name: value.dtype for value in graph.inputs}
@@ -38,7 +38,7 @@ def expand_definitions(graph: Graph, budget: Budget) -> Graph:
         dtypes.update((x, FLOAT) for x in node.inputs if x in built.quantised)
         if any(name not in dtypes for name in node.inputs if name):
             done.append(node)
-        elif node.op in OPERATORS:
+        elif _is_lowered(node):
             done.append(_typed(node, dtypes))
         elif is_defined(node) and (parts := _parts(built, node, dtypes)):
             pending += reversed(parts)
@@ -50,6 +50,11 @@ def expand_definitions(graph: Graph, budget: Budget) -> Graph:
     dtypes.update((name, array.dtype) for name, array in built.constants.items())
     graph = replace(graph, outputs=tuple(_declared(output, dtypes) for output in graph.outputs))
     return replace(graph, nodes=tuple(done), constants=built.constants, quantised=built.quantised)
+
+
+def _is_lowered(node: Node) -> bool:
+    """The attention kernel keeps no scores, so a node that gives them takes ONNX's body."""
+    return node.op in OPERATORS and not (node.op == "Attention" and any(node.outputs[3:]))
 
 
 def is_defined(node: Node) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from shadercache.device import Target
 from shadercache.graph import Array, Graph
 from shadercache.graph.aliases import find_aliases
+from shadercache.graph.attention import fuse_attention
 from shadercache.graph.branches import guard_branches
 from shadercache.graph.budget import Budget
 from shadercache.graph.chains import join_chains
@@ -66,6 +67,7 @@ def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
 
     graph = find_aliases(graph, dtypes, on_host, budget)
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
+    graph = fuse_attention(graph, is_float)
     with np.errstate(all="ignore"):
         graph = _fused(rewrite_patterns(graph, is_float), is_float, target, budget)
     graph = split_large_weights(graph)

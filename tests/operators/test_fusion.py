@@ -16,7 +16,7 @@ from tests.operators.drawing import drawn
 def fusion(request, monkeypatch, tmp_path):
     if request.param == "unfused":
         monkeypatch.setenv("SHADERCACHE_DIR", str(tmp_path))  # The usual one holds fused graphs.
-        for name in ("fuse", "rewrite_patterns"):
+        for name in ("fuse", "fuse_attention", "rewrite_patterns"):
             monkeypatch.setattr(preparing, name, lambda graph, *_: graph)
     return request.param
 

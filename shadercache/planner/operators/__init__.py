@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from shadercache.planner.operators import (  # noqa: F401
+    attention_fused,
     conversion,
     convolution,
     elementwise,
@@ -27,7 +28,9 @@ _COMMON = dict(REGISTERED)
 def _every_operator() -> Mapping[str, Operator]:
     """Most models have none of these, and start sooner without them."""
     from shadercache.planner.operators import (  # noqa: F401
+        attention,
         attention_grouped,
+        attention_rotary,
         einsum,
         fourier,
         generation,
