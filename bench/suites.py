@@ -13,6 +13,7 @@ from bench.parts.catalogue import catalogue
 from bench.parts.chat import chat
 from bench.parts.commands import commands
 from bench.parts.compiles import compiles
+from bench.parts.frames import frames
 from bench.parts.host import host, registers
 from bench.parts.loading import loading, software_loading
 from bench.parts.memory import memory
@@ -26,7 +27,7 @@ Suite = Mapping[str, Callable[[], Iterable[Comparison]]]
 
 SOFTWARE_PARTS = (
     *("speed", "compiles", "arithmetic", "background", "commands", "catalogue", "growth"),
-    *("chat", "memory", "load", "host", "registers", "regression"),
+    *("chat", "memory", "load", "host", "registers", "regression", "frames"),
 )
 MODEL_PARTS = SOFTWARE_PARTS[:3]
 HARDWARE_PARTS = ("load", "speed", "products")
@@ -54,6 +55,7 @@ def software_suite(
         "load": lambda: software_loading(harness, models[0]),
         "host": lambda: host(harness, baseline(), counted),
         "registers": lambda: registers(harness),
+        "frames": lambda: frames(harness),
         "regression": lambda: regression(harness, baseline(), models, backend),
     }
 

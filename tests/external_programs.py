@@ -11,7 +11,7 @@ import pytest
 from bench import drivers
 from bench.conda import Environment
 from bench.mesa import MESA_26, driver_variables
-from tests.platforms import wine
+from tests.platforms import screen, wine
 from tests.platforms.dawn import DAWN, find_errors
 
 # Release 4.18 takes no uploads for its first 15 seconds.
@@ -22,6 +22,7 @@ _MICROMAMBA, _DEBIAN = "micromamba", "Debian 12 on x86-64"
 _NEEDS = {
     "amd": (_DEBIAN, drivers.AMD.is_obtainable),
     "dawn": ("Node.js and npm", lambda: shutil.which("node") and DAWN.is_obtainable()),
+    "display": ("Xvfb, or root on Debian 12", screen.is_obtainable),
     "mesa_26": (_MICROMAMBA, MESA_26.is_obtainable),
     "swiftshader": (_DEBIAN, drivers.SWIFTSHADER.is_obtainable),
     "weed": (_MICROMAMBA, SEAWEEDFS.is_obtainable),
@@ -40,6 +41,13 @@ def amd():
 def dawn():
     """A function from WGSL texts to Dawn's error for each, or None."""
     return find_errors
+
+
+@pytest.fixture(scope="module")
+def display():
+    """The name of a virtual screen."""
+    with screen.virtual_screen() as name:
+        yield name
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ _SOFTWARE = {
     "chat targets": (targets.chat_targets, "chat"),
     "compile targets": (targets.compile_targets, "compiles"),
     "background targets": (targets.background_targets, "background"),
+    "frame targets": (targets.frame_targets, "frames"),
     "catalogue targets": (targets.catalogue_targets, "catalogue"),
     "memory targets": (targets.memory_targets, "memory"),
     "command targets": (targets.command_targets, "commands"),

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from bench.parts.background import CPU_ALONE, FALLBACK
 from bench.parts.catalogue import ONE, TWO, WHOLE
 from bench.parts.commands import BASELINE
+from bench.probes.frames import ON_DEVICE
 from bench.probes.runtimes import BACKENDS, NCNN, WEBGPU
 from bench.report.table import Cell, Table, Verdict, at_most, quotient
 from bench.results import Figures, Results
@@ -16,6 +18,7 @@ _LEAST_SPEED_UP = 1.6
 _MOST_MEMORY_GROWTH = 1.1
 _LONGEST_PAUSE_MS = 50
 _MOST_FALLBACK_START = 1.5
+_MOST_FRAME_TIME = 0.8
 _COMMANDS = {"--help": 1.5, "ls": 3.0, "stats": 3.0}
 _HEADER = ("Figure", "Target", "Measured", "Result")
 
@@ -144,6 +147,12 @@ def background_targets(results: Results) -> Table:
     return Table("A cold load beside a 60 Hz loop.", header, rows if subjects else [], labels=3)
 
 
+def frame_targets(results: Results) -> Table:
+    return Table(
+        "From a frame's texture to its mask's.", _HEADER, [*_frame_rows(results)], labels=3
+    )
+
+
 def catalogue_targets(results: Results) -> Table:
     return Table("The catalogue.", _HEADER, [*_catalogue_rows(results)], labels=3)
 
@@ -154,6 +163,14 @@ def memory_targets(results: Results) -> Table:
 
 def command_targets(results: Results) -> Table:
     return Table("The commands.", _HEADER, [*_command_rows(results)], labels=3)
+
+
+def _frame_rows(results: Results) -> Iterator[list[Cell]]:
+    for subject, backend in product(results.subjects("frames"), BACKENDS):
+        times = results.medians("frames", subject, backend)
+        for resizer in sorted(times.keys() - {ON_DEVICE}):
+            title = f"{subject} on the device / through NumPy and {resizer}, {backend}"
+            yield _pair_row(title, times[ON_DEVICE], times[resizer], "ms", _MOST_FRAME_TIME)
 
 
 def _catalogue_rows(results: Results) -> Iterator[list[Cell]]:

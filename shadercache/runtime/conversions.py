@@ -74,8 +74,15 @@ def read_texture(
     means, stds = _per_channel("mean", mean, picture), _per_channel("std", std, picture)
     if not all(stds):
         raise InputError("std must not be zero")
-    scalars = _layouts(texture, picture, [0, 1, 2, 3])
-    scalars |= {"mean": means, "scale": [1 / each for each in stds]}
+    # A texel of three bytes may lie across two words.
+    texel_bytes = texture.channels * texture.component_bytes
+    scalars = _layouts(texture, picture) | {
+        "mean": means,
+        "scale": [1 / each for each in stds],
+        "texel_words": 2 if texel_bytes == 3 else ceil_div(texel_bytes, 4),
+        "last_word": texture.nbytes // 4 - 1,
+        "is_bgr": texture.is_bgr,
+    }
     with backend.staging(_checked_bytes(backend, texture)) as texels:
         backend.copy_texels(texture, texels, to_texture=False)
         _launch(backend, FROM_TEXELS, target, texels, picture.width * picture.height, scalars)
@@ -93,7 +100,9 @@ def write_texture(
     order = [*range(picture.channels), *[BLACK, BLACK, BLACK, OPAQUE][picture.channels :]]
     if picture.channels == 1:  # grey
         order[:3] = 0, 0, 0
-    scalars = _layouts(texture, picture, order)
+    if texture.is_bgr:
+        order[0], order[2] = order[2], order[0]
+    scalars = _layouts(texture, picture) | {"order": order}
     with backend.staging(_checked_bytes(backend, texture)) as texels:
         _launch(backend, TO_TEXELS, texels, source, texture.nbytes // 4, scalars)
         backend.copy_texels(texture, texels, to_texture=True)
@@ -159,16 +168,13 @@ def _checked_bytes(backend: Backend, texture: Texture) -> int:
     return texture.nbytes
 
 
-def _layouts(texture: Texture, picture: Picture, order: list[int]) -> dict[str, Any]:
-    if texture.is_bgr:
-        order[0], order[2] = order[2], order[0]
+def _layouts(texture: Texture, picture: Picture) -> dict[str, Any]:
     plane = picture.width * picture.height
     return {
         "texture_size": (texture.width, texture.height, texture.channels),
         "texture_strides": (texture.channels, texture.row_bytes // texture.component_bytes),
         "array_size": picture[:3],
         "array_strides": (1, 0, plane) if picture.is_planar else (picture.channels, 0, 1),
-        "order": order,
         "component_bytes": texture.component_bytes,
     }
 

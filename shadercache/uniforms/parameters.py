@@ -17,6 +17,7 @@ I32 = FieldType("i32", "i")
 U32 = FieldType("u32", "I")
 F32 = FieldType("f32", "f")
 IVEC4 = FieldType("vec4<i32>", "i", components=4, alignment=16)
+VEC4 = FieldType("vec4<f32>", "f", components=4, alignment=16)
 
 
 def array_of(element: FieldType, length: int) -> FieldType:

@@ -1,8 +1,8 @@
 import pytest
 
 import shadercache as sc
+from bench.probes.hosts import HOSTS
 from shadercache.backends import open_backend
-from tests.adopted.hosts import HOSTS
 from tests.adopted.programs import negation
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import shadercache as sc
+from bench.probes.hosts import HOSTS
 from shadercache.backends.gl.internals import loader_of
-from tests.adopted.hosts import HOSTS
 from tests.adopted.programs import DOUBLE, negate, negation
 
 PIXELS = np.arange(45, dtype=np.uint8).reshape(3, 5, 3)
@@ -85,8 +85,8 @@ def test_the_hosts_limits_hold_and_not_the_adapters(hosts):
     np.testing.assert_array_equal(negate(model, values).numpy(), -values)
     with pytest.raises(sc.InputError, match="limit for one binding is 1 MiB"):
         negate(model, np.zeros((513, 512)))
+    texture = host.texture(np.zeros((513, 512, 4), np.uint8))
     with pytest.raises(sc.InputError, match="limit for one binding is 1 MiB"):
-        texture = host.texture(np.zeros((513, 512, 4), np.uint8))  # noqa: PT012
         sc.DeviceArray.from_texture(texture, model.device, shape=(2, 2))
 
 

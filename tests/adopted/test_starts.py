@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -10,10 +11,10 @@ import numpy as np
 import pytest
 
 import shadercache as sc
+from bench.probes.hosts import HOSTS
 from shadercache.backends import open_backend
 from shadercache.backends.driver_cache.mesa import wait_for_writes
-from tests.adopted.hosts import HOSTS
-from tests.adopted.programs import negate, negation
+from tests.adopted.programs import DOUBLE, negate, negation
 from tests.backends.fresh_process import fresh, run_fresh
 from tests.compiler.witness import Witness
 
@@ -61,7 +62,9 @@ def test_the_conversions_are_ready_when_load_returns(filled):
 
 
 def test_a_warm_start_hits_even_if_the_drivers_own_cache_is_empty(backend, filled, tmp_path):
-    first, second = (fresh(_start, backend, filled[0], XDG_CACHE_HOME=str(tmp_path)) for _ in range(2))
+    first, second = (
+        fresh(_start, backend, filled[0], XDG_CACHE_HOME=str(tmp_path)) for _ in range(2)
+    )
     for warm in first, second:
         assert warm["from_disk"] == warm["programs"]
         assert warm["processes"] == warm["files in run"] == 0
@@ -90,3 +93,25 @@ def _draw_through_load(backend):
 def test_the_host_keeps_drawing_while_a_model_loads(backend, tmp_path):
     frames, answer = fresh(_draw_through_load, backend, SHADERCACHE_DIR=str(tmp_path))
     assert (frames > 10, answer) == (True, [[-1, -2]])
+
+
+def _close_the_display_during_a_load():
+    """Releasing this kind of context closes its connection to the X server."""
+    host, compiling = HOSTS["moderngl"](on_display=True), threading.Event()
+    answer = DOUBLE.load(device=host.device, workers=0)(x=[1], y=1)["y"].tolist()
+
+    def watch(progress):
+        if progress.stage == "compiling":
+            compiling.set()
+
+    model = sc.load(negation(), device=host.device, workers=0, wait=False, progress=watch)
+    compiling.wait()
+    time.sleep(0.03)
+    host.release(host.device)
+    with pytest.raises(sc.DeviceError, match="released"):
+        model.run([[1]])
+    return answer
+
+
+def test_closing_the_display_in_the_middle_of_a_load_is_an_error(display):
+    assert fresh(_close_the_display_during_a_load, DISPLAY=display) == [2]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import shadercache as sc
-from tests.adopted.hosts import HOSTS
+from bench.probes.hosts import HOSTS
 from tests.adopted.programs import negation
 
 DTYPES = ("uint8", "float16", "float32")

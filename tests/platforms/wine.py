@@ -18,6 +18,7 @@ from filelock import FileLock
 from bench.drivers import is_debian_12
 from bench.installation import Installation
 from tests.platforms import dawn
+from tests.platforms.screen import install_packages, virtual_screen
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,11 +54,11 @@ def session(temporary):
     Wine finds its server in the `temporary` folder, so every command must have the same one.
     """
     if not all(map(shutil.which, _PROGRAMS)):
-        _install_wine()
+        install_packages(*_PACKAGES)
     prefix = _WINDOWS.prefix()
     python = ["wine", prefix / "python/python.exe"]
     # Wine's processes share one desktop, so two runs of the tests must take turns.
-    with FileLock(prefix / "session.lock"), _screen() as display:
+    with FileLock(prefix / "session.lock"), virtual_screen() as display:
         variables = _variables(prefix) | {"DISPLAY": display, "TMPDIR": str(temporary)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         # Without a process that outlives them, Wine would boot again for each command.
@@ -66,16 +67,6 @@ def session(temporary):
             assert process.stdout.readline(), "Python does not start under Wine"
             yield python, variables
         _run(["wineserver", "--wait"], env=os.environ | variables)
-
-
-@contextmanager
-def _screen():
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield f":{int(server.stdout.readline())}"
-        finally:
-            server.terminate()
 
 
 def _variables(prefix):
@@ -88,12 +79,6 @@ def _variables(prefix):
         "WINEDLLOVERRIDES": _OVERRIDES,
         "WINEPREFIX": str(prefix / "wine"),
     }
-
-
-def _install_wine():
-    _run(["apt-get", "update", "-qq"], check=False)  # one unreachable source fails it
-    install = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends", *_PACKAGES]
-    _run(install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
 
 
 def _install_windows(prefix):

@@ -1,7 +1,7 @@
 """Kernels that convert between arrays and a texture's texels, which the API copies to a buffer."""
 
 from shadercache.programs.kernel import Kernel
-from shadercache.uniforms import F32, I32, IVEC4, array_of
+from shadercache.uniforms import I32, IVEC4, VEC4, array_of
 
 BLACK, OPAQUE = -1, -2
 """What `order` has for a texture's channel that the array lacks."""
@@ -9,7 +9,6 @@ BLACK, OPAQUE = -1, -2
 # Sizes and strides are (column, row, channel), and strides count components.
 _LAYOUTS = {
     **dict.fromkeys(("texture_size", "texture_strides", "array_size", "array_strides"), IVEC4),
-    "order": array_of(I32, 4),
     "component_bytes": I32,
 }
 
@@ -18,7 +17,9 @@ FROM_TEXELS = Kernel(
     body=["divide", "from_texels"],
     writes={"y": "f32"},
     reads={"x": "u32"},
-    scalars=_LAYOUTS | dict.fromkeys(("mean", "scale"), array_of(F32, 4)),
+    scalars=_LAYOUTS
+    | dict.fromkeys(("mean", "scale"), VEC4)
+    | dict.fromkeys(("texel_words", "last_word", "is_bgr"), I32),
 )
 
 TO_TEXELS = Kernel(
@@ -26,6 +27,6 @@ TO_TEXELS = Kernel(
     body=["divide", "to_texels"],
     writes={"y": "u32"},
     reads={"x": "u32"},
-    scalars=_LAYOUTS,
+    scalars={**_LAYOUTS, "order": array_of(I32, 4)},
     constants={"BLACK": BLACK, "OPAQUE": OPAQUE},
 )

@@ -35,7 +35,8 @@ fn run(group: i32, lane: i32) {
         let source: i32 = params.order[channel];
         var bits: u32 = select(0u, 0x3f800000u, source == OPAQUE);
         if source > BLACK {
-            bits = x[(row * size.x + column) * params.array_strides.x + source * params.array_strides.z];
+            let strides: vec4<i32> = params.array_strides;
+            bits = x[(row * size.x + column) * strides.x + source * strides.z];
         }
         content |= encoded(bits) << u32(8 * params.component_bytes * (count - left));
         channel = select(channel + 1, 0, channel + 1 == size.z);

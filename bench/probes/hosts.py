@@ -9,10 +9,11 @@ _WGPU_TYPES = {"uint8": "8unorm", "float16": "16float", "float32": "32float"}
 class ModernglHost:
     channel_counts = (1, 2, 3, 4)
 
-    def __init__(self, **settings):
+    def __init__(self, *, on_display=False):
         import moderngl
 
-        self.device = moderngl.create_context(standalone=True, **{"backend": "egl"} | settings)
+        settings = {} if on_display else {"backend": "egl"}
+        self.device = moderngl.create_context(standalone=True, **settings)
 
     def make_current(self):
         self.device.__enter__()
@@ -21,6 +22,9 @@ class ModernglHost:
         height, width, channels = pixels.shape
         options = {"dtype": _GL_TYPES.get(pixels.dtype.name)} | options
         return self.device.texture((width, height), channels, pixels.tobytes(), **options)
+
+    def write_pixels(self, texture, pixels):
+        texture.write(pixels.tobytes())
 
     def pixels(self, texture, like):
         return np.frombuffer(texture.read(), like.dtype).reshape(like.shape)
@@ -54,10 +58,12 @@ class WgpuHost:
         format = "rgba"[:channels] + _WGPU_TYPES.get(pixels.dtype.name, "")
         options = {"format": format, "usage": "COPY_SRC|COPY_DST|TEXTURE_BINDING"} | options
         texture = self.device.create_texture(size=(width, height, 1), **options)
-        self.device.queue.write_texture(
-            {"texture": texture}, pixels.tobytes(), _rows(pixels), texture.size
-        )
+        self.write_pixels(texture, pixels)
         return texture
+
+    def write_pixels(self, texture, pixels):
+        rows, queue = _rows(pixels), self.device.queue
+        queue.write_texture({"texture": texture}, pixels.tobytes(), rows, texture.size)
 
     def pixels(self, texture, like):
         content = self.device.queue.read_texture({"texture": texture}, _rows(like), texture.size)
