@@ -8,7 +8,7 @@ import sqlite3
 import tarfile
 from base64 import b64decode
 from contextlib import closing
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from tests.backends.fresh_process import fresh
 from tests.released.interface import KERNEL, X
 from tests.released.record import HERE, KEY
 
+_LIBRARIES = {"moderngl": "moderngl", "wgpu": "wgpu.backends.wgpu_native"}
 _INSTRUCTION_SETS = ("sse", "ssse", "avx", "fma", "f16c", "bmi", "popcnt", "asimd", "neon", "sve")
 
 
@@ -118,7 +119,7 @@ def identity_of(device):
         processor += f" {hashlib.sha256(features.encode()).hexdigest()[:8]}"
     return {
         "backend": device["backend"],
-        "backend_version": version(device["backend"]),
+        "backend_version": import_module(_LIBRARIES[device["backend"]]).__version__,
         "device": device["name"],
         "driver": device["driver"],
         "processor": processor,
