@@ -12,33 +12,40 @@ from shadercache.graph.model import Array, Graph, Node
 from shadercache.graph.origins import credit_removed, origins_of
 from shadercache.graph.sensitivity import sensitive_values
 
-Pattern: TypeAlias = str | float | tuple[Any, ...]
-"""A name that stands for any value, a scalar constant, or an operator and its operands."""
+Pattern: TypeAlias = str | float | tuple[Any, ...] | list[Any]
+"""A name for any value, a scalar constant, an operator and its operands, or a list of choices."""
 
-_GAUSS = ("Add", ("Erf", ("Div", "x", math.sqrt(2))), 1.0)
+_ERF = ("Erf", [("Div", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5))])
+_CUBE = [("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x"))]
+_TANH = ("Tanh", ("Mul", ("Add", "x", ("Mul", _CUBE, 0.044715)), math.sqrt(2 / math.pi)))
 _RELU6 = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
-_CENTRED = ("Sub", "x", ("RowMean", "x"))
 
 
-def _normalised(x: Pattern) -> Iterator[tuple[Any, ...]]:
-    """Yield the ways to divide `x` by the root of the mean of its squares."""
-    for squares in (("Pow", x, 2.0), ("Mul", x, x)):
-        mean = ("Add", ("RowMean", squares), "epsilon")
-        root = ("Sqrt", mean)
-        yield ("Div", x, root)
-        for inverse in (("Div", 1.0, root), ("Reciprocal", root), ("Pow", mean, -0.5)):
-            yield ("Mul", x, inverse)
+def _gelu(curve: Pattern) -> Pattern:
+    gauss = ("Add", curve, 1.0)
+    return [
+        ("Mul", ("Mul", "x", gauss), 0.5),
+        ("Mul", ("Mul", "x", 0.5), gauss),
+        ("Mul", "x", ("Mul", gauss, 0.5)),
+    ]
 
 
-_PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
-    ("Gelu", ("Mul", ("Mul", "x", _GAUSS), 0.5)),
-    ("Gelu", ("Mul", ("Mul", "x", 0.5), _GAUSS)),
-    ("Gelu", ("Mul", "x", ("Mul", _GAUSS, 0.5))),
-    ("HardSwish", ("Div", ("Mul", "x", _RELU6), 6.0)),
-    ("HardSwish", ("Mul", "x", ("Div", _RELU6, 6.0))),
-    ("Swish", ("Mul", "x", ("Sigmoid", "x"))),
-    *(("LayerNormalization", each) for each in _normalised(_CENTRED)),
-    *(("RMSNormalization", each) for each in _normalised("x")),
+def _normalised(x: Pattern) -> Pattern:
+    """`x` over the root of the mean of its squares."""
+    mean = ("Add", ("RowMean", [("Pow", x, 2.0), ("Mul", x, x)]), "epsilon")
+    root = ("Sqrt", mean)
+    inverse = [("Div", 1.0, root), ("Reciprocal", root), ("Pow", mean, -0.5)]
+    return [("Div", x, root), ("Mul", x, inverse)]
+
+
+# Each ends in a Mul or a Div. Its names other than "x" become attributes.
+_PATTERNS: list[tuple[str, dict[str, str], Pattern]] = [
+    ("Gelu", {}, _gelu(_ERF)),
+    ("Gelu", {"approximate": "tanh"}, _gelu(_TANH)),
+    ("HardSwish", {}, [("Div", ("Mul", "x", _RELU6), 6.0), ("Mul", "x", ("Div", _RELU6, 6.0))]),
+    ("Swish", {}, ("Mul", "x", ("Sigmoid", "x"))),
+    ("LayerNormalization", {}, _normalised(("Sub", "x", ("RowMean", "x")))),
+    ("RMSNormalization", {}, _normalised("x")),
 ]
 _ROTATED = ("Add", ("Mul", "x", "cosines"), ("Mul", "turned", "sines"))
 
@@ -64,12 +71,10 @@ class _Matcher:
         self._producers = {y: self._canonical(node) for node in graph.nodes for y in node.outputs}
 
     def replacement(self, node: Node) -> Node:
-        for op, pattern in _PATTERNS:
-            if pattern[0] != node.op:
-                continue
+        for op, fixed, pattern in _PATTERNS if node.op in ("Mul", "Div") else ():
             for found in self._matches(pattern, node.outputs[0], {}):
                 x = found.pop("x")
-                attributes = {key: self._scalar(name) for key, name in found.items()}
+                attributes = {key: self._scalar(name) for key, name in found.items()} | fixed
                 if None not in attributes.values():
                     origins = origins_of(node)
                     return Node(op, (x,), node.outputs, attributes, node.name, origins=origins)
@@ -113,6 +118,9 @@ class _Matcher:
         elif isinstance(pattern, float):
             if self._scalar(name) == float(np.float32(pattern)):
                 yield found
+        elif isinstance(pattern, list):
+            for choice in pattern:
+                yield from self._matches(choice, name, found)
         elif (node := self._producers.get(name)) and node.op == pattern[0]:
             orders = (
                 [node.inputs, node.inputs[::-1]] if node.op in ("Add", "Mul") else [node.inputs]

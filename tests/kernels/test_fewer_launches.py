@@ -108,6 +108,15 @@ def test_rms_norm_is_one_launch_that_names_its_nodes(spelling):
     assert {"Pow", "ReduceMean", "Add", "Mul"} <= set(ops)
 
 
+@pytest.mark.parametrize("cube", [lambda x: op.Pow(x, 3.0), lambda x: op.Mul(op.Mul(x, x), x)])
+def test_gelu_by_tanh_is_one_launch(backend, cube):
+    x = Input(np.float32([*np.linspace(-9, 9, 37), *SPECIAL]))
+    curve = op.Tanh(op.Mul(op.Add(x, op.Mul(0.044715, cube(x))), math.sqrt(2 / math.pi)))
+    y = op.Mul(op.Mul(x, 0.5), op.Add(curve, 1.0))
+    assert_same_on_and_off(backend, y)
+    assert len(launches_of(y)) == 1
+
+
 def rotary(x, cosines, sines, low, high, axis=-1):
     turned = op.Concat(op.Neg(high), low, axis=axis)
     return op.Add(op.Mul(x, cosines), op.Mul(sines, turned)), turned, high
