@@ -39,12 +39,17 @@ fn merge(a: Partial, b: Partial) -> Partial {
     return vec4<f32>(count, a.y + gap * share, a.z + b.z + gap * (gap * (a.x * share)), 0.0);
 }
 
-fn rewrite(at: vec4<i32>, summary: Partial) {
+// The mean and the deviation.
+fn finish(summary: Partial) -> vec2<f32> {
+    return vec2<f32>(summary.y, sqrt(summary.z / summary.x + params.epsilon));
+}
+
+fn rewrite(at: vec4<i32>, whole: vec2<f32>) {
     var value: vec4<f32> = load(at);
     if MAY_ADD != 0 && params.keeps_sums != 0 {
         sums[at.x] = value;
     }
-    value = (value - summary.y) / sqrt(summary.z / summary.x + params.epsilon);
+    value = (value - whole.x) / whole.y;
     if params.has_scale != 0 {
         value *= scale[at.z];
     }

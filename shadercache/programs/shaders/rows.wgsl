@@ -18,8 +18,9 @@ fn run(group: i32, lane: i32) {
     }
     summary = merge_thread_group(summary, lane, params.group_size, 1);
     if params.only_summarise == 0 {
+        let whole: vec2<f32> = finish(summary);
         for (var quad: i32 = index.thread; 4 * quad < width; quad += index.threads) {
-            rewrite(at + quad, summary);
+            rewrite(at + quad, whole);
         }
     } else if width > 0 && index.thread == 0 {
         y[at.x] = summary;

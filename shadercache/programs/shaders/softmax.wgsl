@@ -34,12 +34,14 @@ fn merge(a: Partial, b: Partial) -> Partial {
     return vec4<f32>(peak, rebased(a, peak) + rebased(b, peak), 0.0);
 }
 
-fn rewrite(at: vec4<i32>, summary: Partial) {
-    let shifted: vec4<f32> = x[at.y] - summary.x;
-    if params.logarithm != 0 {
-        // The `max` changes nothing, but keeps a compiler from adding the count to the sum first.
-        y[at.x] = shifted - log1p(vec4<f32>(summary.y + max(summary.z - 1.0, -1.0)));
-    } else {
-        y[at.x] = exp(shifted) / (summary.y + summary.z);
-    }
+// The largest element, and the whole sum or its logarithm.
+fn finish(summary: Partial) -> vec2<f32> {
+    // The `max` changes nothing, but keeps a compiler from adding the count to the sum first.
+    let logarithm: f32 = log1p(vec4<f32>(summary.y + max(summary.z - 1.0, -1.0))).x;
+    return vec2<f32>(summary.x, select(summary.y + summary.z, logarithm, params.logarithm != 0));
+}
+
+fn rewrite(at: vec4<i32>, whole: vec2<f32>) {
+    let shifted: vec4<f32> = x[at.y] - whole.x;
+    y[at.x] = select(exp(shifted) / whole.y, shifted - whole.y, params.logarithm != 0);
 }
