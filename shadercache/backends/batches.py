@@ -28,7 +28,7 @@ _LEAST_CORRECTION = 1 / 4
 _MOST_GROWTH = 2
 
 _FIRST_PART_LAUNCHES = 16
-_MOST_PART_LAUNCHES = 64
+_MOST_PART_LAUNCHES = 256
 
 
 def size_of(launch: Launch[Any]) -> int:

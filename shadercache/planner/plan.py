@@ -18,6 +18,7 @@ from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.loops import START
 from shadercache.graph.model import Array, DType
 from shadercache.graph.sequences import SEQUENCE_OPERATORS
+from shadercache.planner.formulas import Formula, find_formulas
 from shadercache.planner.placement import place
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.segments import Cutter, Segment
@@ -77,6 +78,11 @@ class Planner:
         for cached in vars(planner).keys() & vars(Planner).keys():  # each `cached_property`
             delattr(planner, cached)
         return planner
+
+    def start_ahead(self) -> None:
+        """Do the part of the first plan that depends on no input."""
+        if not self._has_loops:
+            self._last = self._start()
 
     def reads_on_host(self, name: str) -> bool:
         """Whether planning needs this input's values, and not only its shape."""
@@ -143,6 +149,7 @@ class Planner:
     def _start(self) -> tuple[Values, Cutter]:
         tape = Tape(self._target, self._programs, Budget())
         values = Values(tape, self._steps, self._outputs, self._constants, self._weights)
+        values.use_formulas(self._formulas)
         return values, Cutter(tape, values.inputs)
 
     def _budget(self, inputs: Inputs) -> Budget:
@@ -165,6 +172,10 @@ class Planner:
                     return time, unknown
             values.compute(time)
         return len(stale), {}
+
+    @cached_property
+    def _formulas(self) -> dict[int, Formula | None]:
+        return find_formulas(self._steps, self._constants, [y.name for y in self._outputs])
 
     @cached_property
     def _waiting_steps(self) -> set[int]:

@@ -16,6 +16,7 @@ from shadercache.graph.limits import HIGHEST_RANK
 from shadercache.graph.model import Array, DType, TensorInfo
 from shadercache.graph.views import is_unreached
 from shadercache.planner.elements import FLOAT, HALF, computed_as
+from shadercache.planner.formulas import Formula, Held
 from shadercache.planner.operators import OPERATORS
 from shadercache.planner.repeats import Known, Template, layout_of
 from shadercache.planner.steps import Step
@@ -27,9 +28,6 @@ _HIGHEST_RANK = 2 * HIGHEST_RANK
 """Of a computed tensor, as in numpy. A chain of Gathers could otherwise keep doubling it."""
 _LONGEST_COMPARED = 64
 """A longer array on the host counts as equal only to itself."""
-
-Held = tuple[Array, Hashable]
-"""An array on the host, and a key that only equal arrays share while both are alive."""
 
 
 def held(x: Array) -> Held:
@@ -66,6 +64,13 @@ class Values:
         self._unreached: set[str] = set()
         self._precedents: dict[Hashable, Any] = {}
         self._is_first_plan = True
+        self._formulas: Mapping[int, Formula | None] = {}
+
+    def use_formulas(self, formulas: Mapping[int, Formula | None]) -> None:
+        """From now on, the steps that are only parts of a formula are never stale."""
+        self._formulas = formulas
+        for time, formula in self._formulas.items():
+            self.stale[time] = formula is not None
 
     def end_plan(self) -> None:
         """Forget the precedents, whose keys hold the `id` of arrays that the next plan may drop."""
@@ -102,11 +107,32 @@ class Values:
     def compute(self, time: int) -> None:
         """Bring a stale step or output up to date."""
         self.tape.time = time
-        if time < len(self._steps):
+        if formula := self._formulas.get(time):
+            self._compute_formula(formula)
+        elif time < len(self._steps):
             self._compute_step(time, self._steps[time])
         else:
             self._compute_output(time, self._outputs[time - len(self._steps)])
         self.stale[time] = False
+
+    def _compute_formula(self, formula: Formula) -> None:
+        names = formula.step.node.outputs
+        if self._unreached and not self._unreached.isdisjoint(formula.measured):
+            self._set_unreached(names)
+        else:
+            self._set_result(names[0], self._value_of(formula))
+
+    def _value_of(self, formula: Formula) -> Held:
+        tensors, host, step = self.tensors, self.host, formula.step
+        measured = [(tensors.get(name) or host[name])[0] for name in formula.measured]
+        key = ("formula", formula.form, *[x.shape for x in measured])
+        if key not in self._precedents:
+            parts = [self._value_of(x) if isinstance(x, Formula) else x for x in formula.operands]
+            self.tape.node = step.node
+            operands = [x and x[0] for x in parts]
+            self._precedents[key] = self._evaluate(step, operands or measured)[0]
+        value: Held = self._precedents[key]
+        return value
 
     def _compute_step(self, time: int, step: Step) -> None:
         node, host, tensors, unreached = step.node, self.host, self.tensors, self._unreached
@@ -142,8 +168,7 @@ class Values:
             if result is None:
                 self._set_unreached([name])
             elif name and step.on_host:
-                if self._set_array(name, result):
-                    tensors.pop(name, None)  # the literal that showed its last value
+                self._set_result(name, result)
             elif name:
                 self._set_tensor(name, result)
 
@@ -198,6 +223,10 @@ class Values:
             self.tensors[name] = new
             self._changed(name)
 
+    def _set_result(self, name: str, new: Held) -> None:
+        if self._set_array(name, new):
+            self.tensors.pop(name, None)  # the literal that showed its last value
+
     def _set_array(self, name: str, new: Held) -> bool:
         """Return whether that is a change."""
         old = self.host.get(name)
@@ -224,7 +253,11 @@ class Values:
     def _readers(self) -> dict[str, list[int]]:
         readers: dict[str, list[int]] = {}
         for time, names in enumerate(operand_names(self._steps, self._outputs)):
-            for name in names:
+            if time not in self._formulas:
+                for name in names:
+                    readers.setdefault(name, []).append(time)
+        for time, formula in self._formulas.items():
+            for name in formula.measured if formula else ():
                 readers.setdefault(name, []).append(time)
         return readers
 

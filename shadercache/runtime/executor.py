@@ -78,10 +78,11 @@ class Executor:
         self._planner_for = lru_cache(_MOST_CHOICES_OF_OUTPUTS)(self._planner.for_outputs)
 
     def plan_ahead(self) -> None:
-        """Plan the first segment, if the model fixes all that it depends on.
+        """Start the first plan, and finish its first segment if the model fixes its shapes.
 
         It needs no program yet. A failure is left for the run to meet again and report.
         """
+        self._planner.start_ahead()
         inputs = {x.name: x for x in self._inputs}
         is_fixed = all(
             x.shape is not None and all(isinstance(extent, int) for extent in x.shape)

@@ -65,7 +65,8 @@ class GpuEngine(Engine):
     def _compute_only(
         self, wanted: Sequence[str], arrays: Mapping[str, Any], staying: Set[str]
     ) -> Mapping[str, Any]:
-        return self._executor.run(arrays, staying, frozenset(wanted))
+        with self._backend.synchronised():
+            return self._executor.run(_padded(arrays), staying, frozenset(wanted))
 
     def _release(self) -> None:
         self._executor.close()

@@ -70,7 +70,7 @@ def test_mixed_launches_settle_into_batches_far_below_any_watchdog(seed):
 
 
 def test_parts_hold_every_launch_once_and_in_order():
-    for count in range(300):
+    for count in range(800):
         parts = in_parts(range(count))
         assert [launch for part in parts for launch in part] == list(range(count))
-        assert all(min(count, 16) <= len(part) < 80 for part in parts)
+        assert all(min(count, 16) <= len(part) < 256 + 16 for part in parts)

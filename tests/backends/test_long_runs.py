@@ -36,7 +36,7 @@ def test_no_submission_holds_the_whole_of_a_long_run(gpu, monkeypatch):
     sizes = [len(steps) for steps, *_ in waited + unwaited]
     assert sum(sizes) == 10_000
     assert len(waited) >= 3
-    assert max(sizes) <= (4096 if gpu.device.software else 80)
+    assert max(sizes) <= (4096 if gpu.device.software else 256 + 16)
 
 
 def test_a_short_run_waits_once_and_only_a_gpu_gets_it_in_parts(gpu, monkeypatch):

@@ -50,6 +50,25 @@ def test_shape_arithmetic_is_told_apart_by_its_values(backend, length):
     assert_matches(backend, *(op.Tile([1.0], op.ReduceMax(each)) for each in ranges))
 
 
+def test_the_same_arithmetic_is_told_apart_by_the_tensors_that_it_measures(backend):
+    a, b = Input(floats(2, 3)), Input(floats(5, 7))
+    sizes = [
+        op.Sub(op.Gather(op.Shape(x), [axis]), op.Gather(op.Shape(y), [1]))
+        for x, y in ((a, a), (a, b), (b, a), (b, b))
+        for axis in (0, 1)
+    ]
+    assert_matches(backend, *sizes)
+
+
+def test_shape_arithmetic_may_be_deep_and_measure_many_tensors(backend):
+    total = op.Size(Input(floats(1)))
+    for x in [Input(floats(length)) for length in range(12)]:
+        total = op.Add(total, op.Size(x))
+    for _ in range(100):
+        total = op.Sub(op.Add(total, total), op.Sub(total, 1))
+    assert_matches(backend, total)
+
+
 def test_attributes_are_told_apart_by_the_sign_of_zero(backend):
     x = Input(floats(3))
     values = (numpy_helper.from_array(np.float32([zero])) for zero in (0.0, -0.0))
