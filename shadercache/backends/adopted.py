@@ -79,6 +79,9 @@ class AdoptedBackend(Backend):
     def is_lost(self, has_failed: bool) -> None:
         self._has_failed = has_failed
 
+    def prime_copies(self) -> None:
+        """Have the driver compile whatever it copies textures with."""
+
     @contextmanager
     def staging(self, nbytes: int) -> Iterator[Buffer]:
         """Lend a buffer for a texture's texels. It is kept, since the next frame is alike."""

@@ -51,11 +51,12 @@ class DeviceContext:
     def __init__(self, backend: Backend, offered: Sequence[StartupEntry]) -> None:
         """`offered` is what lay in the driver's folder as it started."""
         self.backend, self.offered = backend, offered
-        # The host's driver has started in a folder of its own, and is not to be redirected.
-        is_adopted = isinstance(backend.device, AdoptedDevice)
-        self.folder = (
-            DriverFolder(None, ()) if is_adopted else driver_folder(backend.device.backend)
-        )
+        if isinstance(backend.device, AdoptedDevice):
+            # The host's driver has started in a folder of its own, and is not to be redirected.
+            self.folder = DriverFolder(None, ())
+            backend.device.opened.prime_copies()
+        else:
+            self.folder = driver_folder(backend.device.backend)
         self._cache = cache = kind_of(backend.device)(backend, self.folder.path)
         self.info = DeviceInfo(
             backend.device, backend.identity, backend.limits, cache.traits, cache.startup_files()

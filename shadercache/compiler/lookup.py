@@ -68,6 +68,8 @@ def for_driver(
     entry = lookup.entry
     if traits.problem:
         return replace(lookup, entry=None, reason=traits.problem)
+    if entry and entry.primed and not traits.captures_here:  # A worker can now capture it.
+        return replace(lookup, entry=None, reason=_FILES_GONE)
     if entry and entry.key in shared:
         return replace(lookup, entry=replace(entry, primed=False))
     if entry and not entry.primed:

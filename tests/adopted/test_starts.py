@@ -71,6 +71,19 @@ def test_a_warm_start_hits_even_if_the_drivers_own_cache_is_empty(backend, fille
     assert second["files in load"] == 0
 
 
+def test_a_drivers_database_is_primed_and_hits_only_while_it_lasts(tmp_path):
+    def start(drivers_folder):
+        home = {
+            "XDG_CACHE_HOME": str(tmp_path / drivers_folder),
+            "MESA_DISK_CACHE_SINGLE_FILE": "1",
+        }
+        (tmp_path / drivers_folder).mkdir(exist_ok=True)
+        stats = fresh(_start, "moderngl", tmp_path / "ours", **home)
+        return stats["from_disk"] / stats["programs"], stats["processes"]
+
+    assert [start(name) for name in ("one", "one", "another")] == [(0, 0), (1, 0), (0, 0)]
+
+
 def test_where_nothing_can_be_restored_there_is_no_hit_and_a_warning(backend, filled):
     """wgpu's own device then has a folder, whose silence must not pass for a hit of the host's."""
     arguments = backend, filled[0], backend == "wgpu"

@@ -36,10 +36,7 @@ _OUT_OF_REACH = (
     "the driver keeps nothing in shadercache's folder: "
     "it has no disk cache, or the application started it first"
 )
-_NO_FILES = (
-    "the application's driver keeps no file for each program, so only its own cache can help: "
-    "start it with MESA_DISK_CACHE_MULTI_FILE=1, and its cache enabled"
-)
+_NO_CACHE = "the application started the driver with no disk cache"
 # Given a new number, no driver has seen it. It needs no rewrite, which is slow to import.
 _PROBE_WGSL = """@group(0) @binding(0) var<storage> x: u32;
 @group(0) @binding(1) var<storage, read_write> y: u32;
@@ -56,20 +53,30 @@ class MesaCache(DriverCache):
         super().__init__(backend, folder)
         # Mesa makes an index in the folder that it uses, which is not ours if the host started it.
         self._own = folder if folder and (folder / _FOLDER / "index").exists() else None
-        if is_adopted := isinstance(backend.device, AdoptedDevice):
+        self._is_adopted = isinstance(backend.device, AdoptedDevice)
+        if self._is_adopted:
             self._hosts = _folder_in_use(backend)
         else:
-            others = (x for x in _mapped_folders() if not x.parent.name.startswith(PREFIX))
+            others = (
+                x
+                for x in _mapped_folders()
+                if x.name == _FOLDER and not x.parent.name.startswith(PREFIX)
+            )
             self._hosts = None if self._own else next(others, None)
         self._seen: dict[str, bytes] = {}
         self._looking = threading.Lock()
+        # Nothing can be added to a database or a single file, but its size tells a hit.
+        self._is_database = bool(self._hosts and self._hosts.name != _FOLDER)
         reachable = bool(self._own or self._hosts)
         self.traits = Traits(
             # llvmpipe and lavapipe generate code at the first dispatch, one program at a time.
             compiles_at_link=not backend.device.software,
-            restores_while_open=reachable,
-            captures_here=not self._hosts,
-            problem=None if reachable else _NO_FILES if is_adopted else _OUT_OF_REACH,
+            restores_while_open=reachable and not self._is_database,
+            # Compiling on the host's software device would hold up its drawing.
+            captures_here=not self._hosts
+            or self._is_database
+            or (self._is_adopted and not backend.device.software),
+            problem=None if reachable else _NO_CACHE if self._is_adopted else _OUT_OF_REACH,
         )
 
     @staticmethod
@@ -141,13 +148,25 @@ class MesaCache(DriverCache):
         return replace(build, files=files | self._binary_of(job.shader))
 
     def _build_for_host(self, job: Job) -> Build:
-        """A hit can be told in the host's folder, but a new file there may be the host's own."""
-        if not (self._hosts and job.files):
+        """A hit can be told in the host's folder, but a new file there may be another program's.
+
+        Such files are kept only for the host's own device, whose settings a worker may not share.
+        """
+        if not (hosts := self._hosts):
             return self._build_one(job)
-        _offer(self._hosts, job.files)
-        before = _state(self._hosts)
+        if job.files and not self._is_database:
+            _offer(hosts, job.files)
+        before = _state(hosts)
         build = self._build_one(job)
-        return replace(build, hit=_state(self._hosts) == before)
+        after = _state(hosts)
+        hit = job.files is not None and after == before
+        if hit or build.error or not self._is_adopted:
+            return replace(build, hit=hit)
+        files = dict(job.files or {})
+        for path in _added(hosts, before, after):
+            with suppress(OSError):
+                files[f"{path.parent.name}/{path.name}"] = path.read_bytes()
+        return replace(build, files=files, primed=not files)
 
 
 def wait_for_writes() -> None:
@@ -181,10 +200,10 @@ def _empty(folder: Path) -> None:
 
 
 def _mapped_folders() -> list[Path]:
-    """Find the folders of this process's drivers. Each maps its index, if it keeps files there."""
+    """Find the folders of this process's drivers. Each maps an index in its own."""
     with suppress(OSError):
         mappings = os.fsdecode(Path("/proc/self/maps").read_bytes())
-        paths = re.findall(rf" (/.*/{_FOLDER})/index$", mappings, re.MULTILINE)
+        paths = re.findall(rf" (/.*/{_FOLDER}(?:_db|_sf/.*)?)/index$", mappings, re.MULTILINE)
         return list(map(Path, dict.fromkeys(paths)))
     return []
 
@@ -200,14 +219,23 @@ def _folder_in_use(backend: Backend) -> Path | None:
         wgsl, glsl = (text.replace("NUMBER", number) for text in (_PROBE_WGSL, _PROBE_GLSL))
         backend.build(Shader("probe", wgsl, 4, (True,)), source=glsl)
     for folder, earlier in before.items():
-        if changed := _state(folder).items() - earlier.items():
-            latest = max(earlier.values(), default=0)
-            for path in [path for name, _ in changed for path in (folder / name).glob("*")]:
+        if (after := _state(folder)) != earlier:
+            for path in _added(folder, earlier, after):  # the probe's, of no further use
                 with suppress(OSError):
-                    if path.stat().st_mtime_ns > latest:  # the probe's, of no further use
-                        path.unlink()
+                    path.unlink()
             return folder
     return None
+
+
+def _added(hosts: Path, before: dict[str, int], after: dict[str, int]) -> list[Path]:
+    """Return the programs' files that were written between two states of a folder."""
+    latest, added = max(before.values(), default=0), []
+    for name, _ in after.items() - before.items():
+        for path in (hosts / name).glob("*"):
+            with suppress(OSError):
+                if _FILE.fullmatch(f"{name}/{path.name}") and path.stat().st_mtime_ns > latest:
+                    added.append(path)
+    return added
 
 
 def _offer(hosts: Path, files: DriverFiles) -> None:
@@ -225,7 +253,9 @@ def _offer(hosts: Path, files: DriverFiles) -> None:
 
 
 def _state(hosts: Path) -> dict[str, int]:
-    """Return what changes whenever a file is added. Listing them all could take long."""
+    """Return what changes whenever a program is added. Listing all their files could take long."""
     wait_for_writes()
+    if hosts.name != _FOLDER:
+        return {str(x): x.stat().st_size for x in hosts.rglob("*") if x.suffix in (".db", ".foz")}
     with os.scandir(hosts) as entries:
         return {each.name: each.stat().st_mtime_ns for each in entries if each.is_dir()}

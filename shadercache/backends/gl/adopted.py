@@ -23,6 +23,7 @@ from shadercache.system.forking import is_forked
 from shadercache.system.threads import DeviceThread
 
 _ROW_ALIGNMENT = 4
+_TEXEL_BYTES = 16
 _BYTE, _HALF, _FLOAT = 0x1401, 0x140B, 0x1406
 _COMPONENT_BYTES = {_BYTE: 1, _HALF: 2, _FLOAT: 4}
 # In each of these, the entries are for one to four channels.
@@ -136,6 +137,20 @@ class AdoptedOpenGlBackend(OpenGlBackend, AdoptedBackend):
         channels, format, type = _FORMATS[internal]
         handle = texture.glo, format, type
         return Texture(handle, width, height, channels, _COMPONENT_BYTES[type], _ROW_ALIGNMENT)
+
+    def prime_copies(self) -> None:
+        """A GPU's driver copies between textures and buffers with small shaders of its own."""
+        if not self.device.software:
+            with self.staging(_TEXEL_BYTES) as buffer:
+                self._call(self._copy_each_format, buffer)
+
+    def _copy_each_format(self, buffer: Buffer) -> None:
+        for internal, (_, format, type) in _FORMATS.items():
+            with self._gl.one_texel(internal, format, type) as name:
+                self._gl.read_texture(name, format, type, buffer.handle)
+                self._gl.write_texture(name, 1, 1, format, type, buffer.handle)
+        self._gl.finish()
+        self._context.clear_errors()  # A driver may lack a format.
 
     def _inspect(self, name: int) -> tuple[int, ...]:
         found = self._gl.inspect_texture(name)

@@ -81,6 +81,9 @@ class Functions:
         self._wait_on_host = load("glClientWaitSync", c_uint, pointer, c_uint, c_uint64, slow=True)
         self._delete_fence = load("glDeleteSync", None, pointer)
         self._bind_texture = load("glBindTexture", None, c_uint, c_uint)
+        self._name_textures = load("glGenTextures", None, c_int, pointer)
+        self._delete_textures = load("glDeleteTextures", None, c_int, pointer)
+        self._reserve_image = load("glTexImage2D", None, *[c_uint] * 8, pointer)
         self._query_texture = load("glGetTexLevelParameteriv", None, *[c_uint] * 3, pointer)
         self._get_image = load("glGetTexImage", None, *[c_uint] * 4, pointer, slow=True)
         self._set_image = load("glTexSubImage2D", None, *[c_uint] * 8, pointer, slow=True)
@@ -132,6 +135,16 @@ class Functions:
             self._query_texture(TEXTURE_2D, 0, name, ctypes.byref(value))
         self._bind_texture(TEXTURE_2D, 0)
         return tuple(value.value for value in values.values())
+
+    @contextmanager
+    def one_texel(self, internal_format: int, format: int, type: int) -> Iterator[int]:
+        """Lend a texture of one texel."""
+        texture = c_uint()
+        self._name_textures(1, ctypes.byref(texture))
+        self._bind_texture(TEXTURE_2D, texture)
+        self._reserve_image(TEXTURE_2D, 0, internal_format, 1, 1, 0, format, type, None)
+        yield texture.value
+        self._delete_textures(1, ctypes.byref(texture))
 
     def read_texture(self, texture: int, format: int, type: int, buffer: int) -> None:
         with self._texel_copy(texture, PIXEL_PACK_BUFFER, buffer):

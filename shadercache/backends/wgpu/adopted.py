@@ -112,14 +112,16 @@ class AdoptedWebGpuBackend(WebGpuBackend, AdoptedBackend):
         if (texture.dimension, layers, texture.sample_count) != ("2d", 1, 1):
             raise InputError("the texture must be 2d, with one layer and one sample for each texel")
         _require_usage(texture, "Texture", "COPY_DST" if to_texture else "COPY_SRC")
-        try:
-            texture.create_view()  # A copy would be checked only on submission, which aborts.
-        except host_wgpu.GPUError as error:
-            if "destroyed" in str(error):
-                raise InputError("the texture has been destroyed") from None
+        self._exclusively(self._require_viewable, _address(texture))
         channels, nbytes = _FORMATS[texture.format]
         is_bgr = texture.format.startswith("bgr")
         return Texture(_address(texture), width, height, channels, nbytes, _ROW_ALIGNMENT, is_bgr)
+
+    def _require_viewable(self, address: int) -> None:
+        """Viewing a destroyed texture is an error, where submitting it would abort the process."""
+        wgpu.create_view(address, None)
+        if self._errors and "destroyed" in self._take_errors():
+            raise InputError("the texture has been destroyed")
 
     def _copy_texels(self, texture: Texture, buffer: Buffer, to_texture: bool) -> None:
         rows = structs.TexelCopyBufferLayout(0, texture.row_bytes, texture.height)

@@ -101,6 +101,7 @@ create_buffer = creator("Buffer")
 create_encoder = creator("CommandEncoder")
 create_pipeline = creator("ComputePipeline", slow=True)
 create_pipeline_layout = creator("PipelineLayout")
+create_view = load("TextureCreateView", _owned("TextureView"), _P, _P)
 create_shader_module = load(
     "DeviceCreateShaderModuleTrusted", _owned("ShaderModule"), _P, _P, c_uint64, slow=True
 )
