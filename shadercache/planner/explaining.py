@@ -13,6 +13,7 @@ from shadercache.graph.origins import origins_of
 from shadercache.planner.prepared import PreparedGraph
 from shadercache.planner.steps import Problem, Step, attempt_steps, tally
 from shadercache.programs import Program
+from shadercache.programs.kernel import launchable
 from shadercache.programs.kernels.movement import COPY
 
 Role = Literal["unsupported", "unknown", "device", "host", "folded", "unused"]
@@ -78,7 +79,7 @@ def explain_prepared(prepared: PreparedGraph, target: Target | None = None) -> E
 
 
 def _names(programs: Iterable[Program], target: Target | None) -> tuple[str, ...]:
-    return tuple(sorted(program.name for program in programs if program.kernel.serves(target)))
+    return tuple(sorted(program.name for program in launchable(programs, target)))
 
 
 def _nodes(

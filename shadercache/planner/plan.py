@@ -26,6 +26,7 @@ from shadercache.planner.steps import steps_for
 from shadercache.planner.tape import Border, Tape, TapedLaunch
 from shadercache.planner.tensor import Tensor
 from shadercache.planner.values import Values, held, operand_names
+from shadercache.programs.kernel import launchable
 from shadercache.uniforms.strides import Shape
 
 Inputs = Mapping[str, Any]
@@ -53,7 +54,8 @@ class Planner:
         target: Target,
     ) -> None:
         graph = prepared.graph
-        self._steps, self._programs = prepared.steps, prepared.programs
+        self._steps = prepared.steps
+        self._programs = frozenset(launchable(prepared.programs, target))
         self._target, self._weights = target, weights
         self._outputs = graph.outputs
         computed, self._on_host = place(graph)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shadercache.programs import Program
+from shadercache.programs.kernels.attention import ATTENTION
 from shadercache.programs.kernels.packed import PACKED_MATRIX
 from shadercache.programs.kernels.windows import MATRIX
 
@@ -12,10 +13,12 @@ _PRODUCTS = frozenset((*MATRIX, *PACKED_MATRIX))
 
 
 def operations(program: Program, scalars: Mapping[str, Any]) -> int:
-    """Return the multiplications and additions of a matrix product, and 0 for another kernel.
+    """Return the multiplications and additions of a product or attention, and otherwise 0.
 
     A product's workgroups say nothing of its depth, which may be one term or tens of thousands.
     """
+    if program.kernel is ATTENTION:
+        return int(math.prod(scalars["extents"]) * scalars["part_keys"] * scalars["key_work"])
     if program not in _PRODUCTS:
         return 0
     products = scalars["length"] * math.prod(scalars["extents"])

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
-from shadercache.device import Feature, Shader, Target
+from shadercache.device import Feature, KernelClass, Shader, Target
 from shadercache.uniforms import I32, FieldType, Parameters
 
 Constant = bool | int | float | str
@@ -112,15 +112,28 @@ class Program:
 
     kernel: Kernel
     choice: tuple[Constant, ...]
+    only_for: KernelClass | None = None
+    """Set where an operator declares a program that it launches on one class of device alone."""
 
     @property
     def name(self) -> str:
         return "_".join(map(str, (self.kernel.name, *self.choice)))
 
 
+def only_for(kernel_class: KernelClass, programs: Iterable[Program]) -> list[Program]:
+    return [Program(each.kernel, each.choice, kernel_class) for each in programs]
+
+
+def launchable(programs: Iterable[Program], target: Target | None) -> list[Program]:
+    """Return those that a plan for `target` can launch, once each and in their order."""
+    classes = (None, target.kernel_class if target else "software")
+    wanted = [each for each in programs if each.only_for in classes and each.kernel.serves(target)]
+    return list(dict.fromkeys(each.kernel[each.choice] for each in wanted))
+
+
 def shaders_of(programs: Iterable[Program], target: Target) -> tuple[Shader, ...]:
     """Return the shaders of those programs that a plan for `target` can launch."""
-    return tuple(shader_of(each, target) for each in programs if each.kernel.serves(target))
+    return tuple(shader_of(each, target) for each in launchable(programs, target))
 
 
 @cache

@@ -5,6 +5,7 @@ import pytest
 
 import shadercache as sc
 from shadercache.planner import preparing
+from shadercache.planner.operators import attention_products
 from tests.kernels.attention_models import Plain, drawn_briefly
 from tests.operators.building import Input, build, op, typed_model
 from tests.operators.comparing import assert_matches, onnx_reference
@@ -128,7 +129,7 @@ def test_no_keys_give_zeros(backend):
     assert_matches(backend, op.MatMul(op.Softmax(op.MatMul(q, k)), v))
 
 
-def test_splitting_repeating_and_merging_heads_take_no_launches(backend):
+def test_splitting_repeating_and_merging_heads_take_no_launches(backend, device_class):
     def heads(count):
         x = op.Reshape(Input(np.ones((2, 9, count * 8), np.float32)), [2, 9, count, 8])
         return op.Transpose(x, perm=[0, 2, 1, 3])
@@ -137,14 +138,24 @@ def test_splitting_repeating_and_merging_heads_take_no_launches(backend):
     scores = op.MatMul(op.Mul(heads(6), 0.5), op.Mul(transposed_by_shapes(k), 0.5))
     weights = guarded(op.Softmax(op.Add(scores, Input(np.zeros((2, 1, 9, 9), np.float32)))))
     y = op.Reshape(op.Transpose(op.MatMul(weights, v), perm=[0, 2, 1, 3]), [2, 9, 48])
-    assert launched(y, backend) == ["attention"]
+    programs = launched(y, backend)
+    assert programs == ["attention"] if device_class == "hardware" else "attention" not in programs
 
 
 @pytest.mark.parametrize(
     ("opset", "axis", "fused"), [(11, 2, True), (11, 1, False), (13, 1, False)]
 )
-def test_only_a_softmax_along_the_last_axis_is_fused(opset, axis, fused):
+def test_only_a_softmax_along_the_last_axis_is_fused(opset, axis, fused, device_class):
     q, k, v = (Plain().tensor((2, 4, 4)) for _ in range(3))
     y = op.MatMul(op.Softmax(op.MatMul(q, k), axis=axis), v)
-    assert ("attention" in launched(y, opset=opset)) == fused
+    assert ("attention" in launched(y, opset=opset)) == (fused and device_class == "hardware")
     assert_matches("wgpu", y, opset=opset)
+
+
+@pytest.mark.parametrize("shape", [(5, 30, 4), (2, 90, 4)])
+def test_scores_that_come_in_pieces_match(shape, monkeypatch):
+    monkeypatch.setattr(attention_products, "_MOST_SCORES", 2500)
+    q, k, v = (Plain().tensor(shape) for _ in range(3))
+    scores = op.MatMul(q, op.Transpose(k, perm=[0, 2, 1]))
+    mask = Plain().tensor((shape[1], shape[1]))
+    assert_matches("wgpu", op.MatMul(op.Softmax(op.Add(scores, mask)), v))

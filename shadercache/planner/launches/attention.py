@@ -97,6 +97,7 @@ def launch_attention(y: Tensor, operands: Operands, scoring: Scoring) -> None:
     part_keys = _part_keys(y, operands, tile, math.prod(layout["extents"]))
     parts = ceil_div(keys, part_keys)
     scalars = _scoring_scalars(operands, scoring) | {"parts": parts, "part_keys": part_keys}
+    scalars["key_work"] = 2 * tile.rows * (operands.keys.shape[-1] + min(y.shape[-1], tile.columns))
     if parts == 1:
         _launch(y, operands, layout | scalars)
         return
@@ -110,7 +111,7 @@ def launch_attention(y: Tensor, operands: Operands, scoring: Scoring) -> None:
         first, operands, _layout(first, operands, tile.rows, tile.columns, across_parts) | scalars
     )
     merged, columns = Operands(first, first, first), 4 * ATTENTION.lanes(y.tape.target)
-    _launch(y, merged, _layout(y, merged, 1, columns) | scalars | {"merges": True})
+    _launch(y, merged, _layout(y, merged, 1, columns) | scalars | {"merges": True, "key_work": 0})
 
 
 class _Tile(NamedTuple):

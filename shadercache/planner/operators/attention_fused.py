@@ -2,26 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shadercache.graph import views
 from shadercache.graph.model import Array
-from shadercache.planner.launches.attention import Operands, Scoring, launch_attention
+from shadercache.planner.launches.attention import Operands, Scoring
 from shadercache.planner.launches.elementwise import mul
-from shadercache.planner.operators.matmul import matmul
+from shadercache.planner.operators.attention_products import attention_programs, compute_attention
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes, literal
 from shadercache.programs import Program
-from shadercache.programs.kernels.attention import ATTENTION
 from shadercache.programs.kernels.elementwise import ARITHMETIC
-from shadercache.programs.kernels.windows import MATRIX
-from shadercache.uniforms.strides import Shape, reshaped_strides, round_up
-
-_DEEPEST_HEAD = 256
-"""The kernel sums its scores again for each tile of columns, which deeper heads cannot afford."""
+from shadercache.uniforms.strides import Shape, reshaped_strides
 
 
 class _Regrouped(NamedTuple):
@@ -51,7 +45,12 @@ class _Regrouped(NamedTuple):
 
 
 def _programs(use: Use) -> Iterator[Program]:
-    yield from (*ATTENTION, *MATRIX)
+    attributes = use.node.attributes
+    yield from attention_programs(
+        soft_cap="soft_cap" in attributes,
+        condition=bool(use.node.input(4)),
+        guard="zeroed_rows" in attributes,
+    )
     if use.node.input(5) or use.node.input(6):
         yield from ARITHMETIC
 
@@ -152,28 +151,12 @@ def _of_matrices(
     operands = operands.broadcast(batch, *scores[-2:]).with_batch(groups)
     keys = grouped(k).move_axis(-1, -2).broadcast(operands.keys.shape)
     operands = operands._replace(keys=keys, values=grouped(v))
-    launch_attention(y.reshape(groups + y.shape[-2:]), *_shallow(operands, scoring))
+    compute_attention(y.reshape(groups + y.shape[-2:]), operands, scoring)
     return y
 
 
 def _can_view(y: Tensor, batch: Shape) -> bool:
     return reshaped_strides(y.shape, y.strides, batch + y.shape[-2:]) is not None
-
-
-def _shallow(operands: Operands, scoring: Scoring) -> tuple[Operands, Scoring]:
-    """Return the same attention, with the products of very deep heads as its bias."""
-    q, k, _, bias, condition, _ = operands
-    nbytes = 4 * math.prod(q.shape[:-1]) * round_up(k.shape[-2], 4)
-    if (
-        q.shape[-1] <= _DEEPEST_HEAD
-        or not 0 < nbytes <= q.tape.target.limits.binding_bytes
-        or scoring.soft_cap
-        or (bias and condition and scoring.filling == "BeforeBias")
-    ):
-        return operands, scoring
-    scores = matmul(q, k.move_axis(-1, -2), None, bias, scale=scoring.scale)
-    operands = operands._replace(queries=q.narrow(-1, 0, 0), keys=k.narrow(-1, 0, 0), bias=scores)
-    return operands, replace(scoring, scale=1.0, filling="AfterBias")
 
 
 def _of_vectors(operands: Operands, scoring: Scoring) -> Tensor:

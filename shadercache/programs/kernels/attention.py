@@ -33,6 +33,7 @@ ATTENTION = Kernel(
         **dict.fromkeys(("keys_before", "keys_after", "visited_before", "visited_after"), I32),
         **dict.fromkeys(("skips", "first_position", "ends_at_length"), I32),
         **dict.fromkeys(("has_lengths", "length_addend"), I32),
+        "key_work": F32,  # A workgroup's arithmetic for each key. Only the planner reads it.
     },
     software=_tuning(ONE_VECTOR, "attention_in_rows", rows=ONE_VECTOR, keys=16, columns=512),
     hardware=_tuning(256, "attention_in_tiles", rows=64, keys=64, columns=64),
