@@ -8,6 +8,7 @@ from shadercache.graph.limits import LimitError, check_node_count
 
 _BASE_ELEMENTS, _ELEMENTS_PER_VALUE = 2**25, 16
 _BASE_OPERATIONS, _OPERATIONS_PER_POSITION = 20_000, 64
+_OPERATIONS_PER_NODE = 4
 _BYTES_PER_NODE = 8  # A node that is written in the file takes more.
 _PASSES_PER_TABLE = 4
 # Optional work leaves this much, so that a small model stores at most a few million elements.
@@ -49,9 +50,9 @@ class Budget:
         self._spent += elements if enough else 0
         return enough
 
-    def add_position(self) -> None:
-        """Allow for a turn of a loop as for a step of a recurrent layer."""
-        self.operations += _OPERATIONS_PER_POSITION
+    def allow_for_turn(self, nodes: int) -> None:
+        """Grow by the launches of one more turn of a loop whose body has so many nodes."""
+        self.operations += _OPERATIONS_PER_POSITION + _OPERATIONS_PER_NODE * nodes
 
     def check_nodes(self, count: int) -> None:
         check_node_count(count)

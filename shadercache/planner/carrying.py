@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from shadercache.graph.loops import FIRST_CARRIED, loop_spans
 from shadercache.graph.model import Node
 from shadercache.planner.launches.indexed import overwrite_along
 from shadercache.planner.loop_values import Value
-from shadercache.planner.operators.sequences import concat_runs
+from shadercache.planner.operators.sequences import concat_runs, unstacked
 from shadercache.planner.tensor import Tensor
 
 _LEAST_ROOM = 16
@@ -25,6 +26,10 @@ class Loop(NamedTuple):
     """The carried values that the host needs, so that each turn has launches of its own."""
     appended: Set[int]
     """The positions of the carried sequences that its turns only add to."""
+
+    @property
+    def condition(self) -> str:
+        return self.end.inputs[1]
 
     @property
     def carried_on(self) -> Sequence[str]:
@@ -115,9 +120,23 @@ class State:
                 self.carried[position] = new
         for stack, x in zip(self.stacks, scanned, strict=True):
             stack.append(x, self.turns_left)
-        self.count(1)
+        self._count(1)
 
-    def count(self, turns: int) -> None:
+    def appended_by(self, carried: Sequence[Value]) -> list[Tensor]:
+        """Return what a turn that gave these adds to the growing sequences."""
+        return [x for position in self.appended for x in _tensors_in(carried[position])]
+
+    def advance_by(self, turns: int, carried: Sequence[Value], stacked: Sequence[Tensor]) -> None:
+        """Take what replayed turns stacked: their scanned results, then what they appended."""
+        parts = iter(stacked)
+        for stack in self.stacks:
+            stack.extend(next(parts))
+        for position, sequence in self.appended.items():
+            added = [unstacked(next(parts)) for _ in _tensors_in(carried[position])]
+            sequence.extend(chain(*zip(*added, strict=True)))
+        self._count(turns)
+
+    def _count(self, turns: int) -> None:
         self.turns_left -= turns
         self.turns_done += turns
 
@@ -137,9 +156,15 @@ class State:
 
     def tensors(self) -> Iterator[Tensor]:
         for x in self.final():
-            yield from (x,) if isinstance(x, Tensor) else x if isinstance(x, tuple) else ()
+            yield from _tensors_in(x)
         for stack in self.stacks:
             yield from stack.parts
+
+
+def _tensors_in(x: Value) -> tuple[Tensor, ...]:
+    if isinstance(x, Tensor):
+        return (x,)
+    return x if isinstance(x, tuple) else ()
 
 
 def copy_of(x: Tensor) -> Tensor:

@@ -28,7 +28,6 @@ from shadercache.planner.carrying import (
 from shadercache.planner.elements import INT64
 from shadercache.planner.launches.elementwise import add
 from shadercache.planner.loop_values import LoopValues, Value
-from shadercache.planner.operators.sequences import unstacked
 from shadercache.planner.segments import TURNS, Cutter, Segment
 from shadercache.planner.tape import Border, TapedLaunch
 from shadercache.planner.tensor import Tensor, empty, literal
@@ -37,6 +36,7 @@ from shadercache.planner.values import Values
 T = TypeVar("T")
 Planning = Generator[Segment, Mapping[str, Array] | None, T]
 
+_CONDITION = "condition"
 _LONGEST_SEGMENT = 2048
 _WORTH_A_SEGMENT = 256
 """Fewer launches than these take less time than the host spends on one more segment."""
@@ -69,7 +69,7 @@ class LoopPlanner:
         self._states: list[State] = []
         """Of the loops that have started and not ended."""
         self._turns = self._segments = 0
-        self._is_rehearsal = False
+        self._is_dry_run = False
 
     def plan(self) -> Planning[None]:
         yield from self._steps(range(len(self._values.launches)))
@@ -123,7 +123,7 @@ class LoopPlanner:
         carried, scanned = yield from self._body(loop, state)
         steady = segments == self._segments and not loop.on_host and state.is_steady(carried)
         to_come = (len(self._launches) - launches + 1) * (state.turns_left - 1)
-        if loop.end.inputs[1] in self._values.host and to_come < _WORTH_A_SEGMENT:
+        if self._is_counted(loop) and to_come < _WORTH_A_SEGMENT:
             steady = False
         state.advance(carried, scanned)
         return (yield from self._condition(loop, state)), steady
@@ -139,39 +139,39 @@ class LoopPlanner:
             state.advance(carried, scanned)
             return (yield from self._condition(loop, state)), False
 
-        added = [(at, x) for at in state.appended for x in _as_sequence(carried[at])]
-        collected = [*scanned, *(x for _, x in added)]
-        is_counted, weight = loop.end.inputs[1] in self._values.host, self._turns - turns
-        if is_counted:
-            self._check_turns(weight * (state.turns_left - 1))
-        count = min(state.turns_left, (MOST_TURNS - turns) // weight, *map(most_slices, collected))
-        if collected and not is_counted:
-            count = min(count, max(state.turns_done, _FEWEST_REPLAYS))
-        rooms = [collect(x, index, count) for x in collected]
+        collected = [*scanned, *state.appended_by(carried)]
+        nested_turns = self._turns - turns
+        self._turns = turns
+        count = self._replay_count(loop, state, collected, nested_turns)
+        stacks = [collect(x, index, count) for x in collected]
         if collected:
             index.assign(add(index, 1))
         # The condition may be a view of a carried value, so it is copied before they change.
-        results = {} if is_counted else {"": copy_of(self._flag(loop))}
+        results = {} if self._is_counted(loop) else {_CONDITION: copy_of(self._flag(loop))}
         overwrite_all(state.carried, carried)
-        done, again = yield from self._replay(count, results, [index, *rooms])
-
-        self._turns = turns + weight * done
-        state.count(done)
-        filled = [room.narrow(0, 0, done) for room in rooms]
-        for stack, slices in zip(state.stacks, filled, strict=False):
-            stack.extend(slices)
-        self._tape.budget.spend(_STEP_COST * done * len(added))
-        for items in zip(*map(unstacked, filled[len(scanned) :]), strict=True):
-            for (position, _), x in zip(added, items, strict=True):
-                state.appended[position].append(x)
+        done, again = yield from self._replay(count, results, [index, *stacks])
+        self._turns += nested_turns * done
+        self._tape.budget.spend(_STEP_COST * done * (len(collected) - len(scanned)))
+        state.advance_by(done, carried, [x.narrow(0, 0, done) for x in stacks])
         return again, True
+
+    def _replay_count(
+        self, loop: Loop, state: State, collected: Sequence[Tensor], nested_turns: int
+    ) -> int:
+        """Return how many turns to replay at most. Each counts as `nested_turns` to the limit."""
+        limits = [state.turns_left, (MOST_TURNS - self._turns) // nested_turns]
+        if self._is_counted(loop):
+            self._check_turns(nested_turns * state.turns_left)
+        elif collected:  # The loop may end at any turn, so its stacks only double.
+            limits.append(max(state.turns_done, _FEWEST_REPLAYS))
+        return min(*limits, *map(most_slices, collected))
 
     def _body(self, loop: Loop, state: State) -> Planning[tuple[list[Value], list[Tensor]]]:
         """Plan a turn's steps. Return what it carries on, and what it adds to the stacks."""
         values = self._values
         self._check_turns(1)
         self._turns += 1
-        self._tape.budget.add_position()
+        self._tape.budget.allow_for_turn(len(loop.times))
         values.forget(loop.times)
         for name, value in zip(loop.start.outputs, state.carried, strict=True):
             values.put(name, value)
@@ -187,35 +187,38 @@ class LoopPlanner:
         """Return whether another turn follows the one that has just been planned."""
         if state.turns_left <= 0:
             return False
-        if loop.end.inputs[1] not in self._values.host:
-            results = yield from self._end_segment({"": self._flag(loop).dense()})
-            return bool(results[""])
+        if not self._is_counted(loop):
+            results = yield from self._end_segment({_CONDITION: self._flag(loop).dense()})
+            return bool(results[_CONDITION])
         if len(self._launches) > _LONGEST_SEGMENT:
             yield from self._end_segment({})
         return not self._is_last(loop)
 
+    def _is_counted(self, loop: Loop) -> bool:
+        """Whether the host knows the condition, so that nothing is read back for it."""
+        return loop.condition in self._values.host
+
     def _is_last(self, loop: Loop) -> bool:
         """Whether the host knows that the condition has failed."""
-        known = self._values.host.get(loop.end.inputs[1])
-        return known is not None and not known[0].item()
+        return self._is_counted(loop) and not self._values.host[loop.condition][0].item()
 
     def _flag(self, loop: Loop) -> Tensor:
-        return self._values.tensor(loop.end.inputs[1]).reshape(())
+        return self._values.tensor(loop.condition).reshape(())
 
     def _no_turns(self, loop: Loop) -> list[Tensor]:
         """Return empty stacks. Where the model leaves their shapes open, a turn shows them."""
         shapes = list(loop.end.attributes.get("shapes", [None] * len(loop.scanned)))
         if None in shapes:
-            rehearsed = [x.shape for x in self._rehearse(loop)] or [()] * len(shapes)
-            shapes = [x if x is not None else y for x, y in zip(shapes, rehearsed, strict=True)]
+            found = [x.shape for x in self._dry_run(loop)] or [()] * len(shapes)
+            shapes = [x if x is not None else y for x, y in zip(shapes, found, strict=True)]
         dtypes = self._values.steps[loop.times.stop].result_types[len(loop.start.outputs) :]
         return [empty(self._tape, dtype, (0, *x)) for dtype, x in zip(dtypes, shapes, strict=True)]
 
-    def _rehearse(self, loop: Loop) -> list[Tensor]:
+    def _dry_run(self, loop: Loop) -> list[Tensor]:
         """Plan a turn that never runs. Return its slices, or none if it cannot be planned."""
         self._take_launches()
-        before = self._launches, self._states, self._turns, self._is_rehearsal
-        self._launches, self._states, self._is_rehearsal = [], self._states.copy(), True
+        before = self._launches, self._states, self._turns, self._is_dry_run
+        self._launches, self._states, self._is_dry_run = [], self._states.copy(), True
         try:
             next(self._body(loop, self._states[-1]))
         except StopIteration as end:
@@ -224,7 +227,7 @@ class LoopPlanner:
             pass
         finally:
             self._tape.take_launches()
-            self._launches, self._states, self._turns, self._is_rehearsal = before
+            self._launches, self._states, self._turns, self._is_dry_run = before
         return []
 
     def _check_turns(self, to_come: int) -> None:
@@ -257,7 +260,7 @@ class LoopPlanner:
         segment, launches = self._cut(results, kept)
         if results:
             read = yield from self._run(segment._replace(turns=count), launches)
-            return int(read[TURNS]), bool(read[""])
+            return int(read[TURNS]), bool(read[_CONDITION])
         # With nothing to read or draw in between, several turns go to the device together.
         together = 1 if segment.seeds else min(_WORTH_A_SEGMENT // (len(launches) + 1) + 1, count)
         for copies, turns in ((together, count // together), (count % together, 1)):
@@ -269,7 +272,7 @@ class LoopPlanner:
     def _cut(
         self, results: Mapping[str, Tensor], kept: Iterable[Tensor] | None
     ) -> tuple[Segment, list[TapedLaunch]]:
-        if self._is_rehearsal:
+        if self._is_dry_run:
             raise _NeedsTheDevice
         self._take_launches()
         launches, self._launches = self._launches, []
@@ -291,8 +294,3 @@ class LoopPlanner:
         last_use, now = self._last_use, self._tape.time
         named = (x for name, x in self._values.on_device() if last_use.get(name, -1) >= now)
         return chain(*named, *(state.tensors() for state in self._states))
-
-
-def _as_sequence(value: Value) -> tuple[Tensor, ...]:
-    assert isinstance(value, tuple), "what is appended to is a sequence"
-    return value

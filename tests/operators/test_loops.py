@@ -275,6 +275,22 @@ def test_thousands_of_turns_take_no_more_planning_or_buffers_than_hundreds(monke
     assert costs[0] == costs[1] > (0, 0)
 
 
+def test_the_work_budget_grows_with_the_turns_of_a_long_body():
+    layers = " ".join(f"h{n + 1} = Neg(h{n})" for n in range(200))
+    model = written(f"""
+    (int64 n, float[1] x) => (float[?] y) {{
+      y = Loop(n, "", x) <body = turn (int64 i, bool go, float[?] h0)
+          => (bool again, float[?] new) {{
+        again = Identity(go)
+        {layers}
+        new = Concat<axis = 0>(h200, x)
+      }}>
+    }}""")
+    with sc.load(model, workers=0) as loaded:
+        y = loaded.run({"n": np.array(200), "x": np.float32([3])})["y"]
+    assert y.tolist() == [3] * 201
+
+
 def endless(condition):
     return written(f"""
     (float x) => (float y) {{

@@ -373,6 +373,13 @@ def scatter_nd(n):
 
 
 @case
+def dynamic_update_slice(n):
+    x, update = n.input(floats(3, 5, 4)), n.input(floats(2, 2, 4))
+    starts = n.input(ints(1, 2, 0)), n.input(ints(-1, 4, 9)), ints(0, 3, 0)
+    return [n("DYNAMIC_UPDATE_SLICE", x, update, each) for each in starts]
+
+
+@case
 def one_hot(n):
     indices = n.input(ints([0, 3, -1], [2, 4, 1]))
     return [n("ONE_HOT", indices, 4, 2.0, -1.0, options("OneHot", axis=axis)) for axis in (-1, 1)]

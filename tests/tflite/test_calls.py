@@ -129,3 +129,20 @@ def test_loops_nest_around_a_convolution(backend):
     first = convolved(n, n.input(floats(1, 5, 4, 3)))
     (y,) = counting(n, n.constant(4), outer, first)
     assert_as_litert(n.packed(n("ADD", y, first)), n.feed, backend)
+
+
+def test_each_turn_takes_one_branch(backend):
+    n = Network()
+
+    def step(i, x):
+        is_odd = n("EQUAL", n("FLOOR_MOD", i, 2, dtype="int32"), 1, dtype="bool")
+        operands = convolved(n, x), n.constant(floats(1, 5, 4, 3, low=-1))
+        indices = options(
+            "If",
+            thenSubgraphIndex=n.subgraph(operands, lambda a, b: [convolved(n, a), b]),
+            elseSubgraphIndex=n.subgraph(operands, lambda a, b: [n("ABS", b), a]),
+        )
+        return [n("SUB", *n("IF", is_odd, *operands, indices, outputs=["float32"] * 2))]
+
+    (y,) = counting(n, n.constant(5), step, n.input(floats(1, 5, 4, 3)))
+    assert_as_litert(n.packed(y), n.feed, backend)

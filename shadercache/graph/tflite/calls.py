@@ -23,6 +23,27 @@ def _composite(
     return _as_outputs(call(decomposition, operands), operator)
 
 
+def _if(
+    g: Builder, operator: Operator, operands: Sequence[Value], file: File, call: Call
+) -> list[Value]:
+    """Both branches are written between `Switch` and `Merge` nodes, as those of ONNX's `If` are."""
+    condition, *given = operands
+
+    def results(option: str, when: int) -> list[str]:
+        branch = file.subgraph(operator.options[option])
+        _check_alike([x.tensor for x in given], branch.inputs)
+        _check_alike(branch.outputs, operator.outputs)
+        switched = [
+            replace(x, name=g("Switch", x.name, condition, when=when)) if x.constant is None else x
+            for x in given
+        ]
+        return list(map(g.name_of, call(branch, switched)))
+
+    choices = zip(results("then_subgraph_index", 1), results("else_subgraph_index", 0), strict=True)
+    merged = [g("Merge", *pair, condition) for pair in choices]
+    return list(map(Value, merged, operator.outputs))
+
+
 def _while(
     g: Builder, operator: Operator, operands: Sequence[Value], file: File, call: Call
 ) -> list[Value]:
@@ -55,7 +76,7 @@ def _while(
     return _as_outputs(with_carried(final), operator)
 
 
-CALLING = {"STABLEHLO_COMPOSITE": _composite, "WHILE": _while}
+CALLING = {"IF": _if, "STABLEHLO_COMPOSITE": _composite, "WHILE": _while}
 
 
 def _as_outputs(values: Sequence[Value], operator: Operator) -> list[Value]:

@@ -106,6 +106,22 @@ def scatter_nd(g: Builder, indices: Value, updates: Value, shape: Value) -> str:
     return g("ScatterND", zeros, g.cast(indices, np.int64), updates, reduction="add")
 
 
+@builtin("DYNAMIC_UPDATE_SLICE", copies=slice(2))
+def dynamic_update_slice(g: Builder, x: Value, update: Value, starts: Value) -> str:
+    """A start is moved so that the update fits. No shape depends on it, so it is not read back."""
+    if not x.rank == update.rank == (starts.tensor.shape or (0,))[0]:
+        raise ValueError("its operand, its update and its start indices differ in rank")
+    shape, sizes = g("Shape", x), g("Shape", update)
+    first = g("Max", g("Min", g.cast(starts, np.int64), g("Sub", shape, sizes)), 0)
+    places = g.name_of(0)
+    for axis in range(x.rank):
+        extent, size, start = (g("Gather", each, axis) for each in (shape, sizes, first))
+        along = g("Add", g("Range", 0, size, 1), start)
+        places = g("Add", g("Unsqueeze", g("Mul", places, extent), [-1]), along)
+    flat = (g("Reshape", each, [-1]) for each in (x, places, update))
+    return g("Reshape", g("ScatterElements", *flat), shape, allowzero=1)
+
+
 @builtin("ONE_HOT")
 def one_hot(
     g: Builder, indices: Value, depth: Value, on: Value, off: Value, *, axis: int = 0
