@@ -1,7 +1,9 @@
 """Decides which quantised matrices stay so: those that a product or a lookup reads as they are."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -61,6 +63,31 @@ def with_floats(graph: Graph, matrices: Mapping[str, Quantised], budget: Budget)
             budget.spend(matrix.size)
             constants[name] = matrix.widened()
     return replace(graph, constants=constants)
+
+
+def attach_biases(graph: Graph) -> Graph:
+    """Let a product of quantised weights take the bias that follows, as fusion does for floats."""
+    if not graph.quantised:
+        return graph
+    readers = Counter(name for node in graph.nodes for name in node.inputs)
+    readers.update(output.name for output in graph.outputs)
+    nodes: dict[tuple[str, ...], Node] = {}
+
+    def is_bias(name: str, weights: Quantised) -> bool:
+        return name in graph.constants and graph.constants[name].shape == weights.shape[1:]
+
+    for original in graph.nodes:
+        node = original
+        for name, other in permutations(node.inputs) if node.op == "Add" else ():
+            first = nodes.get((name,)) if readers[name] == 1 and not node.attributes else None
+            if first and first.op == "MatMul" and len(first.inputs) == 2 and not first.attributes:
+                weights = graph.quantised.get(first.inputs[1])
+                if weights and is_bias(other, weights):
+                    del nodes[first.outputs]
+                    inputs, origins = (*first.inputs, other), origins_of(first, node)
+                    node = replace(first, inputs=inputs, outputs=node.outputs, origins=origins)
+        nodes[node.outputs] = node
+    return replace(graph, nodes=tuple(nodes.values()))
 
 
 def _view(node: Node, x: Quantised) -> Quantised | None:

@@ -1,5 +1,6 @@
 """A constant matrix of 8 bits or fewer, which preparing a model need not widen to floats."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -128,3 +129,38 @@ def as_quantised(
         else:
             return None
     return Quantised(rows, factors[0], factors[1], depth, max(block, 0) or depth, 8, transposed)
+
+
+def requantised(lines: _Array) -> Quantised | None:
+    """Return bytes and a scale for each line that give exactly these floats, if any are found.
+
+    This undoes the dequantising of a weight that passes had to see as floats.
+    """
+    top = np.abs(lines).max(axis=1, keepdims=True)
+    levels, scales = np.empty(lines.shape, np.int16), np.empty_like(top)
+    left = np.arange(len(lines))
+    for guess in _likely_scales(lines, top):
+        tried = left[(top[left] <= 255 * guess[left])[:, 0]]
+        values, scale = lines[tried], guess[tried]
+        whole = np.rint(values / scale)
+        exact = (whole * scale == values).all(axis=1)
+        levels[tried[exact]], scales[tried[exact]] = whole[exact], scale[exact]
+        left = np.setdiff1d(left, tried[exact], assume_unique=True)
+    if left.size or not np.isfinite(top).all():
+        return None
+    low, high, depth = levels.min(axis=1, keepdims=True), levels.max(), lines.shape[1]
+    if low.min() >= -128 and high < 128:
+        return Quantised(levels.astype(np.int8), scales, np.zeros((1, 1)), depth, depth)
+    levels -= low
+    return (
+        Quantised(levels.astype("u1"), scales, -low, depth, depth) if levels.max() < 256 else None
+    )
+
+
+def _likely_scales(lines: _Array, top: _Array) -> Iterator[_Array]:
+    """A quantiser spreads a line over all its levels, or else level 1 occurs in it."""
+    least = np.abs(lines).min(axis=1, keepdims=True, where=lines != 0, initial=np.inf)
+    yield from (np.full_like(top, least.min()), least, np.ones_like(top))
+    span = lines.max(axis=1, keepdims=True, initial=0) - lines.min(axis=1, keepdims=True, initial=0)
+    for near in (top / 127, span / 255, top / 128):
+        yield from (near, np.nextafter(near, 0), np.nextafter(near, np.inf))

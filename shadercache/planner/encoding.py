@@ -6,20 +6,21 @@ words take turns, as float32 weights do. After the levels come their scales, and
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shadercache.graph.model import Array
-from shadercache.graph.quantised import SMALLEST_BLOCK, Encoding, Quantised, fields_of
+from shadercache.graph.quantised import SMALLEST_BLOCK, Encoding, Quantised, fields_of, requantised
 from shadercache.uniforms.strides import Shape, ceil_div, round_up
 
 PANEL = 16
-BITS = {"float16": 16, "bfloat16": 16, "int8": 8, "int4": 4}
+BITS = {"float32": 32, "float16": 16, "bfloat16": 16, "int8": 8, "int4": 4}
 _ZERO_KINDS = ("", "uint8", "float32")
 _ONE_BLOCK = 28
 """As a block's shift, it is longer than any panel."""
-_SAMPLES = 256
+_SAMPLES = 4096
 
 
 class Layout(NamedTuple):
@@ -68,14 +69,21 @@ class Layout(NamedTuple):
         return levels, levels + scales, levels + scales + zeros
 
 
-def encoding_of(weights: Array | Quantised) -> Encoding | None:
-    """Return the smallest encoding that loses no bit of the weights, if any is below 32 bits."""
-    if not isinstance(weights, Quantised):
-        sample = weights.flat[:: ceil_div(weights.size, _SAMPLES)]
-        for element in ("bfloat16", "float16"):
-            if _fits(sample, element) and _fits(weights, element):
-                return Encoding(element)
-        return None
+def exact_forms(lines: Array, spatial_axes: int) -> Iterator[tuple[Array | Quantised, Encoding]]:
+    """Yield each form of fewer bits that loses nothing of these floats, the smallest first."""
+    sample = lines.flat[:: ceil_div(lines.size, _SAMPLES)]
+    depth = math.prod(lines.shape[-1 - spatial_axes :])
+    with np.errstate(all="ignore"):
+        first = lines.flat[: depth * ceil_div(_SAMPLES, depth)].reshape(-1, depth)
+        levels = requantised(first) and requantised(lines.reshape(-1, depth))
+    if levels:
+        yield levels, encoding_of(levels)
+    for element in ("bfloat16", "float16"):
+        if _fits(sample, element) and _fits(lines, element):
+            yield lines, Encoding(element)
+
+
+def encoding_of(weights: Quantised) -> Encoding:
     element = "int4" if _has_four_bits(weights) else "int8"
     block, zeros = weights.block * (weights.blocks > 1), _zeros(weights, element)
     if (zeros == zeros.flat[0]).all():
@@ -109,8 +117,9 @@ def encode(weights: Array | Quantised, layout: Layout) -> Array:
     """Return the words of weights that have the layout's lines, or as many in a matrix."""
     element = layout.encoding.element
     if not isinstance(weights, Quantised):
-        halves = weights.view(np.uint32) >> 16 if element == "bfloat16" else weights
-        return _in_panels(halves.astype("u2" if element == "bfloat16" else "f2"), layout, 1)
+        if element == "bfloat16":
+            return _in_panels((weights.view(np.uint32) >> 16).astype(np.uint16), layout, 1)
+        return _in_panels(weights.astype(element, copy=False), layout, 1)
     *batch, lines = layout.lines[: -1 - layout.spatial_axes]
 
     def by_block(factors: Array, dtype: str) -> Array:

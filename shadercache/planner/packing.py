@@ -1,9 +1,9 @@
 """Keeps weights as small as they came, wherever a kernel can read them so."""
 
-from collections.abc import Callable, Hashable, Set
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,109 +14,157 @@ from shadercache.graph.constants import ConstantPool
 from shadercache.graph.element_types import code_of
 from shadercache.graph.folding import drop_unused
 from shadercache.graph.keeping import weights_of, with_floats
+from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.graph.origins import origins_of
 from shadercache.graph.quantised import Encoding, Quantised
-from shadercache.planner.elements import FLOAT, HALF
-from shadercache.planner.encoding import Layout, encode, encoding_of
+from shadercache.planner.elements import FLOAT
+from shadercache.planner.encoding import BITS, PANEL, Layout, encode, encoding_of, exact_forms
 
 Packers = dict[str, Callable[[Array], Array]]
 
-_WORTH_PROGRAMS = 2**20
-"""Floats of 16 bits are packed if that saves so many bytes, which repay the programs it takes."""
-_SMALLEST_TABLE = 2**14
-"""A smaller table may well be a list of sizes or of labels, and does not repay a program."""
+_WORTH_PACKING = 2**20
+"""In bytes. A model that would outgrow its file by less has its floats left as they are."""
+_WORTH_A_PROGRAM = 2**14
+"""In elements. A smaller weight is packed only in a type that a larger one has brought in."""
+_FLOATS = Encoding("float32")
 
 
-def has_short_floats(graph: Graph) -> bool:
-    """Return whether a model that has just been read would outgrow its file as float32."""
-    sizes = {id(x): x.nbytes * (1 + (x.dtype == HALF)) for x in graph.constants.values()}
-    return sum(sizes.values()) > graph.file_bytes + graph.external_bytes + _WORTH_PROGRAMS
+class _Use(NamedTuple):
+    """A node's weights, as (*groups, lines, *taps, channels)."""
+
+    node: Node
+    name: str
+    lines: Array | Quantised
+    spatial_axes: int = 0
+
+    @property
+    def is_table(self) -> bool:
+        return self.node.op in ("Gather", "Lookup")
+
+
+def outgrows_its_file(graph: Graph) -> bool:
+    """Return whether a model that has just been read has weights of fewer than 32 bits."""
+    sizes = {id(x): max(x.nbytes, 4 * x.size) for x in graph.constants.values()}
+    return sum(sizes.values()) > graph.file_bytes + graph.external_bytes + _WORTH_PACKING
 
 
 def pack_small_weights(
-    graph: Graph, on_host: Set[str], budget: Budget, *, short_floats: bool
+    graph: Graph, on_host: Set[str], budget: Budget, *, were_small: bool
 ) -> tuple[Graph, Packers]:
-    """Return the graph, in which each packed weight is a stand-in, and how to make its words."""
-    packer = _Packer(graph, budget, short_floats)
-    for node in graph.nodes:
-        packer.built.nodes.append(node if node.outputs[0] in on_host else packer.packed(node))
-    packed = drop_unused(replace(packer.built.rewritten(graph), quantised={}))
-    return with_floats(packed, graph.quantised, budget), packer.packers
+    """Return the graph, in which each packed weight is a stand-in, and how to make its words.
+
+    With `were_small`, floats are packed too if that loses nothing. Otherwise only a table is that
+    a product also reads, so that it is stored once.
+    """
+    uses = [use for x in graph.nodes if x.outputs[0] not in on_host and (use := _use(x, graph))]
+    tables = {use.lines.shape for use in uses if use.is_table}
+    tied = tables.intersection(use.lines.shape for use in uses if not use.is_table)
+    packer, nodes = _Packer(graph, budget, were_small), {x.outputs: x for x in graph.nodes}
+    alike: defaultdict[Hashable, list[_Use]] = defaultdict(list)
+    for use in sorted(uses, key=lambda use: -use.lines.size):
+        if were_small or isinstance(use.lines, Quantised) or use.lines.shape in tied:
+            alike[packer.content(use)].append(use)
+    for sharers in alike.values():
+        if stored := packer.store(sharers):
+            nodes |= {use.node.outputs: _reading(use, *stored, graph) for use in sharers}
+    packed = replace(graph, nodes=tuple(nodes.values()), constants=packer.built.constants)
+    packed = with_floats(drop_unused(packed), graph.quantised, budget)
+    return replace(packed, quantised={}), packer.packers
+
+
+def _use(node: Node, graph: Graph) -> _Use | None:
+    position, by_columns = (1, False) if node.op == "Conv" else weights_of(node) or (None, False)
+    if position is None:
+        return None
+    name = node.inputs[position]
+    if matrix := graph.quantised.get(name):
+        return _Use(node, name, matrix.T if by_columns else matrix)
+    x = graph.constants.get(name)
+    if x is None or not x.size:
+        return None
+    if node.op == "Conv":
+        groups = node.attributes.get("group", 1)
+        if x.ndim < 3 or groups < 1 or len(x) % groups or (groups > 1 and x.shape[1] == 1):
+            return None
+        filters = np.moveaxis(x.reshape(groups, -1, *x.shape[1:]), 2, -1)
+        return _Use(node, name, filters, x.ndim - 2)
+    # Padding would take a long, narrow matrix past a binding.
+    if x.ndim != 2 or x.shape[not by_columns] * PANEL > LARGEST_PIECE:
+        return None
+    if position == 0 and x.dtype in (np.int8, np.uint8) and x.size >= _WORTH_A_PROGRAM:
+        one, depth = np.ones((1, 1), FLOAT), x.shape[1]
+        return _Use(node, name, Quantised(x, one, one - 1, depth, depth))
+    return _Use(node, name, x.T if by_columns else x) if x.dtype == FLOAT else None
+
+
+def _reading(use: _Use, words: str, encoding: Encoding, graph: Graph) -> Node:
+    """Return the node that takes the place of the one in `use`."""
+    node, shape, constant = use.node, use.lines.shape, graph.constants.get(use.name)
+    attributes, inputs = dict(node.attributes), node.with_input(not use.is_table, words).inputs
+    match node.op:
+        case "Conv":
+            op, shape = "PackedConv", graph.constants[use.name].shape
+        case "MatMul":
+            op, shape = "PackedMatMul", shape[::-1]
+        case "Gemm":
+            op, shape, inputs = "PackedMatMul", shape[::-1], (*inputs[:2], "", node.input(2))
+            attributes = {"scale": attributes.get("alpha", 1.0)}
+        case _:
+            op = "Lookup"
+            attributes = attributes if constant is None else {"to": code_of(constant.dtype)}
+    attributes |= {"encoding": encoding, "packed_from": shape}
+    return replace(node, op=op, inputs=inputs, attributes=attributes, origins=origins_of(node))
 
 
 class _Packer:
-    def __init__(self, graph: Graph, budget: Budget, short_floats: bool) -> None:
+    def __init__(self, graph: Graph, budget: Budget, were_small: bool) -> None:
         self.built = Builder.rewriting(graph)
         self.packers: Packers = {}
-        self._graph, self._budget, self._short_floats = graph, budget, short_floats
+        self._graph, self._budget, self._were_small = graph, budget, were_small
         self._pool = ConstantPool()
-        self._by_name: dict[Hashable, tuple[str, Encoding] | None] = {}
-        self._by_content: dict[Hashable, tuple[str, Encoding] | None] = {}
+        self._contents: dict[Hashable, Hashable] = {}
+        self._elements: set[str] = set()
 
-    def packed(self, node: Node) -> Node:
-        if not (use := weights_of(node)):
-            return node
-        position, by_columns = use
-        name = node.inputs[position]
-        weights = self._weights(name, is_table=position == 0)
-        if weights is None:
-            return node
-        lines = weights.T if by_columns else weights
-        if (name, by_columns) not in self._by_name:
-            self._by_name[name, by_columns] = self._stored(name, lines)
-        if not (stored := self._by_name[name, by_columns]):
-            return node
-        words, encoding = stored
-        attributes: dict[str, Any]
-        inputs: tuple[str, ...]
-        if position == 0:
-            dtype = self._graph.constants[name].dtype if name in self._graph.constants else FLOAT
-            op, inputs, shape = "Lookup", (words, node.inputs[1]), lines.shape
-            attributes = dict(node.attributes) if node.op == "Lookup" else {"to": code_of(dtype)}
-        else:
-            op, inputs, shape = "PackedMatMul", (node.inputs[0], words), lines.shape[::-1]
-            if node.op == "Gemm":
-                inputs, attributes = (*inputs, "", node.input(2)), {}
-                attributes["scale"] = node.attributes.get("alpha", 1.0)
-            else:
-                inputs, attributes = (*inputs, *node.inputs[2:]), dict(node.attributes)
-        attributes |= {"encoding": encoding, "packed_from": shape}
-        return replace(node, op=op, inputs=inputs, attributes=attributes, origins=origins_of(node))
-
-    def _weights(self, name: str, is_table: bool) -> Array | Quantised | None:
-        x = self._graph.constants.get(name)
-        if x is None:
-            return self._graph.quantised.get(name)
-        if x.ndim != 2 or x.size < (_SMALLEST_TABLE if is_table else 1):
-            return None
-        if is_table and x.dtype in (np.int8, np.uint8):
-            one, depth = np.ones((1, 1), FLOAT), x.shape[1]
-            return Quantised(x, one, one - 1, depth, depth)
-        return x if x.dtype == FLOAT and self._short_floats else None
-
-    def _stored(self, name: str, lines: Array | Quantised) -> tuple[str, Encoding] | None:
-        """Return the name of the words. A table and its transpose share theirs."""
-        key = self._content(lines)
-        if key not in self._by_content:
-            self._by_content[key] = None
-            if encoding := encoding_of(lines):
-                layout = Layout(encoding, lines.shape)
-                if name in self._graph.quantised:
-                    self._budget.spend(layout.words)
-                elif not self._budget.try_spend(max(layout.words - lines.size, 0)):
-                    return None
-                words = self.built.constant(np.broadcast_to(np.uint32(0), layout.words), name)
-                self.packers[words] = partial(_encoded, lines, layout)
-                self._by_content[key] = words, encoding
-        return self._by_content[key]
-
-    def _content(self, lines: Array | Quantised) -> Hashable:
+    def content(self, use: _Use) -> Hashable:
         """Return a key that only equal weights share."""
+        x, view = use.lines, (use.name, use.node.op, use.node.attributes.get("transB"))
+        if (key := (view, x.shape)) not in self._contents:
+            if isinstance(x, Quantised):
+                parts = map(self._interned, (x.levels, x.scales, x.zeros))
+                self._contents[key] = x.depth, x.block, x.bits, *parts
+            else:
+                self._contents[key] = self._interned(x)
+        return self._contents[key]
+
+    def _interned(self, x: Array) -> str:
+        return self._pool.intern(self.built.fresh("part"), x)
+
+    def store(self, sharers: Sequence[_Use]) -> tuple[str, Encoding] | None:
+        """Return the name and the encoding of the weights' words, if they are to be packed."""
+        _, name, lines, spatial_axes = sharers[0]
+        found = self._smallest(lines, spatial_axes)
+        if not found and len({use.is_table for use in sharers}) > 1:
+            found = lines, _FLOATS
+        if not found:
+            return None
+        source, encoding = found
+        layout = Layout(encoding, lines.shape, spatial_axes)
+        if name in self._graph.quantised:
+            self._budget.spend(layout.words)
+        elif not self._budget.try_spend(max(layout.words - lines.size, 0)):
+            return None
+        if not all(use.is_table for use in sharers):
+            self._elements.add(encoding.element)
+        words = self.built.constant(np.broadcast_to(np.uint32(0), layout.words), name)
+        self.packers[words] = lambda _: encode(source, layout)
+        return words, encoding
+
+    def _smallest(
+        self, lines: Array | Quantised, spatial_axes: int
+    ) -> tuple[Array | Quantised, Encoding] | None:
         if isinstance(lines, Quantised):
-            arrays = map(self._content, (lines.levels, lines.scales, lines.zeros))
-            return lines.depth, lines.block, lines.bits, *arrays
-        return self._pool.intern(self.built.fresh("part"), lines)
-
-
-def _encoded(lines: Array | Quantised, layout: Layout, stand_in: Array) -> Array:
-    return encode(lines, layout)
+            return lines, encoding_of(lines)
+        if not self._were_small or not self._budget.try_spend(lines.size):
+            return None
+        allowed = BITS if lines.size >= _WORTH_A_PROGRAM else self._elements
+        return next((x for x in exact_forms(lines, spatial_axes) if x[1].element in allowed), None)

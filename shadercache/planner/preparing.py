@@ -17,7 +17,7 @@ from shadercache.graph.excitation import merge_excitations
 from shadercache.graph.filter_banks import frame_filter_banks
 from shadercache.graph.folding import drop_unused, fold_constants, makes_halves
 from shadercache.graph.fusion import fuse
-from shadercache.graph.keeping import keep_or_widen
+from shadercache.graph.keeping import attach_biases, keep_or_widen
 from shadercache.graph.limits import memory_as_limit
 from shadercache.graph.loops import check_carried_types
 from shadercache.graph.narrowing import narrow_bounds, narrow_casts
@@ -28,7 +28,7 @@ from shadercache.graph.splitting import split_large_weights
 from shadercache.planner.elements import FLOATS, HALF
 from shadercache.planner.expanding import expand_definitions
 from shadercache.planner.operators import OPERATORS
-from shadercache.planner.packing import has_short_floats, pack_small_weights
+from shadercache.planner.packing import outgrows_its_file, pack_small_weights
 from shadercache.planner.prepared import PreparedGraph, restore
 from shadercache.planner.steps import choose_steps
 from shadercache.programs.kernels.elementwise import MOST_LINKS
@@ -55,7 +55,7 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
 @memory_as_limit()
 def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
     """With no `target`, leave out the merges that pay only on a hardware GPU."""
-    budget, short_floats = budget_for(graph), has_short_floats(graph)
+    budget, were_small = budget_for(graph), outgrows_its_file(graph)
     graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
@@ -69,9 +69,9 @@ def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
     graph = fuse_attention(graph, is_float)
     with np.errstate(all="ignore"):
-        graph = _fused(rewrite_patterns(graph, is_float), is_float, target, budget)
+        graph = _fused(attach_biases(rewrite_patterns(graph, is_float)), is_float, target, budget)
     graph = split_large_weights(graph)
-    graph, encoders = pack_small_weights(graph, on_host, budget, short_floats=short_floats)
+    graph, encoders = pack_small_weights(graph, on_host, budget, were_small=were_small)
     graph, packers = _with_packed_weights(graph, on_host, budget)
     return replace(restore(graph), packers=packers | encoders)
 

@@ -12,6 +12,7 @@ from tests.operators.packed import (
     n_bits,
     normal,
     short_floats,
+    symmetric_bytes,
 )
 
 # They choose the kernel for one row, for a few, and each tile.
@@ -61,7 +62,7 @@ def test_dequantised_weights_by_block_by_column_and_as_a_whole(backend, kind):
 
 @pytest.mark.parametrize("kind", ["float16", "bfloat16"])
 def test_floats_of_16_bits_in_products_and_tables(backend, kind):
-    weights, table = short_floats(kind, 77, 37), short_floats(kind, 8001, 67)
+    weights, table = short_floats(kind, 77, 237), short_floats(kind, 8001, 67)
     results = products(lambda x: op.MatMul(x, weights), 77)
     results += [op.Gather(table, Input(np.array([0, 8000, -2, 17])))]
     assert_agrees(backend, *results, packed_as=kind)
@@ -75,3 +76,20 @@ def test_block_quantised_tables_give_zeros_for_an_index_out_of_range(backend):
         for zeros in (False, True)
     ]
     assert_agrees(backend, *results)
+
+
+@pytest.mark.parametrize("kind", ["float16", "int8"])
+def test_convolutions_of_every_rank_with_groups_and_few_outputs(backend, kind):
+    def conv(size, *shape, group=1, **attributes):
+        x = Input(normal(1, shape[1] * group, *size))
+        weights = short_floats(kind, *shape) if kind == "float16" else symmetric_bytes(*shape)
+        return op.Relu(op.Conv(x, weights, normal(shape[0]), group=group, **attributes))
+
+    results = [
+        conv((3, 3), 250, 243, 3, 3),
+        conv((9, 11), 21, 3, 3, 3, pads=[1] * 4, strides=[2, 1]),
+        conv((2, 2), 19, 37, 1, 1),
+        conv((40,), 36, 9, 5, group=2, dilations=[2]),
+        conv((4, 5, 6), 7, 11, 2, 3, 2),
+    ]
+    assert_agrees(backend, *results, packed_as=kind)

@@ -33,7 +33,7 @@ def n_bits(depth, columns, bits, block, zeros=None, bias=None):
         "u1": levels("uint8", columns, -(-blocks * bits // 8)),
         "f": normal(blocks, columns).T * 2 + 7,
     }
-    weights = levels("uint8", columns, blocks, block * bits // 8)
+    weights = levels("uint8", columns, blocks * block * bits // 8).reshape(columns, blocks, -1)
     operands = weights, normal(columns, blocks), points[zeros], None, bias
     sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
     return lambda x: op.MatMulNBits(x, *operands, **sizes, domain=_MICROSOFT)
@@ -61,6 +61,14 @@ def dequantised(kind, shape, axis, block=0):
         factors = [-(-n // block) if each == axis else n for each, n in enumerate(shape)]
     scales, zeros = np.asarray(normal(1, *factors)[0]), np.asarray(levels(kind, 1, *factors)[0])
     return op.DequantizeLinear(levels(kind, *shape), scales, zeros, axis=axis, block_size=block)
+
+
+def symmetric_bytes(*shape):
+    """Filters as quantisers write them: the largest weight of each has level 127."""
+    weights = normal(*shape).reshape(shape[0], -1)
+    scales = abs(weights).max(axis=1) / 127
+    rounded = (weights / scales[:, None]).round().astype(np.int8)
+    return op.DequantizeLinear(rounded.reshape(shape), scales, axis=0)
 
 
 def short_floats(kind, *shape):

@@ -1,8 +1,11 @@
 """Microsoft's compiler has optimisations of its own, so each variant of a kernel runs on it too."""
 
+from functools import partial
+
 import numpy as np
 
-from tests.operators.building import Input, build, onnx_type, op
+from tests.operators.building import Input, op
+from tests.operators.packed import block_table, dequantised, model_of, n_bits, short_floats
 from tests.platforms.machine import Machine
 from tests.platforms.wine import windows_path
 
@@ -18,18 +21,24 @@ def test_every_tile_and_reduction_is_right_on_direct3d(windows_python, tmp_path)
         return Input(random.uniform(-1, 1, shape).astype(np.float32))
 
     x = drawn(9, 700)
-    model, inputs = build(
+    packed = [n_bits(2101, 70, bits, 32, "u1") for bits in (4, 8)] + [
+        partial(lambda weights, x: op.MatMul(x, weights), short_floats(kind, 2101, 70))
+        for kind in ("float16", "bfloat16")
+    ]
+    model, inputs = model_of(
         *(
             op.MatMul(drawn(rows, depth), drawn(depth, columns))
             for rows, depth, columns in PRODUCTS
         ),
+        *(product(drawn(rows, 2101)) for product in packed for rows in (1, 9, 70)),
+        op.MatMul(drawn(500, 37), dequantised("int4", (37, 510), 0, 16)),
+        op.Gather(short_floats("float16", 3000, 200), Input(np.array([5, -1]))),
+        block_table("uint8", (37, 72), 4, zeros=True)(Input(np.array([5, -1, 40]))),
         op.ReduceMean(x, [0]),
         op.Softmax(x),
         op.LayerNormalization(x, np.ones(700, np.float32)),
         op.Sqrt(op.Abs(op.Div(x, op.Add(drawn(9, 700), 2.0)))),
     )
-    for output in model.graph.output:
-        output.type.tensor_type.elem_type = onnx_type(np.dtype(np.float32))
     python, variables = windows_python
     choice = {"SHADERCACHE_BACKEND": "wgpu", "SHADERCACHE_DEVICE": "hardware"}
     machine = Machine(tmp_path, variables | choice, python, windows_path)

@@ -7,6 +7,7 @@ from shadercache.graph.definitions import (  # noqa: F401
     block_quantised,
     detection,
     general,
+    gguf,
     ort_attention,
     ort_fused,
     ort_quantised,

@@ -1,7 +1,10 @@
 """Launches of the kernels that read or write elements by index."""
 
+import math
+from typing import Any
+
 from shadercache.planner.elements import type_scalars
-from shadercache.planner.encoding import BITS, Layout
+from shadercache.planner.encoding import BITS, PANEL, Layout
 from shadercache.planner.launches import LOOP_LIMIT
 from shadercache.planner.launches.elementwise import OVERFLOW
 from shadercache.planner.tensor import Tensor, axes_of
@@ -27,11 +30,17 @@ def take_packed(
 ) -> Tensor:
     """Fill the rows of `y` with those of a packed table."""
     tape, element = y.tape, layout.encoding.element
-    scalars = _lookup(words.view(layout.lines, (0, 0)), indices, 0) | layout.scalars()
+    scalars: dict[str, Any] = _lookup(words.view(layout.lines, (1, PANEL)), indices, 0)
+    still = (0,) * indices.ndim
+    if element == "float32":
+        scalars["panel_gap"] = math.prod(layout.shape[1:]) - PANEL
+        source = words.view(y.shape, (*still, PANEL))
+        return _gather(y, source, indices.view(y.shape, (*indices.strides, 0)), scalars)
     del scalars["stride"]
+    scalars |= layout.scalars()
     scalars |= {"bits": BITS[element], "bfloat": element == "bfloat16"}
     scalars |= {"integers": y.dtype.kind != "f", "zeros_outside": zeros_outside}
-    shape, still = (*indices.shape, ceil_div(y.shape[-1], 4)), (0,) * indices.ndim
+    shape = (*indices.shape, ceil_div(y.shape[-1], 4))
     quads = y.view(shape, (*[stride // 4 for stride in y.strides[:-1]], 1))
     axes = axes_of(quads, y.view(shape, (*still, 4)), y.view(shape, (*indices.strides, 0)))
     if y.size:

@@ -12,6 +12,7 @@ import numpy as np
 from shadercache.graph import Array, Node
 from shadercache.graph.activations import NO_ACTIVATION, Activation
 from shadercache.graph.limits import MOST_ELEMENTS
+from shadercache.planner.encoding import Layout
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
 from shadercache.planner.launches.matrix import Weights, multiply, panels
 from shadercache.planner.launches.sliding import sweep
@@ -103,6 +104,7 @@ def conv(
     activation: Activation = NO_ACTIVATION,
     packed_from: Shape | None = None,
     depthwise: bool = False,
+    layout: Layout | None = None,
 ) -> Tensor:
     filters, channels, *taps = packed_from or weights.shape
     _check(x, channels * group, taps, kernel_shape)
@@ -113,7 +115,9 @@ def conv(
         compute = partial(_convolve_depthwise, x, weights, bias, shape, window)
     else:
         weights = weights if packed_from else _filter_panels(weights, group, transposed=False)
-        compute = partial(_convolve, x, weights, bias, shape, [_Pass((), (), window)])
+        compute = partial(
+            _convolve, x, weights, bias, shape, [_Pass((), (), window)], layout=layout
+        )
     return with_residual(shape, residual, activation, compute)
 
 
@@ -264,6 +268,7 @@ def _convolve(
     passes: Iterable[_Pass],
     residual: Tensor | None,
     activation: Activation,
+    layout: Layout | None = None,
 ) -> Tensor:
     groups, (images, filters, *size) = weights.shape[0], shape
     x = _by_group(x, groups).in_rows()
@@ -279,7 +284,7 @@ def _convolve(
         if outputs:
             multiply(y[whole + outputs], x, weights[whole + taps], window, epilogue)
         else:
-            multiply(y, x, weights, window, epilogue)
+            multiply(y, x, weights, window, epilogue, layout=layout)
     return y.transpose((1, 0, y.ndim - 1, *range(2, y.ndim - 1))).reshape(shape)
 
 

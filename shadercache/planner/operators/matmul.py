@@ -10,7 +10,7 @@ from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.planner.encoding import PANEL, Layout
 from shadercache.planner.launches.elementwise import apply, scalar
 from shadercache.planner.launches.epilogue import Epilogue, residual_for
-from shadercache.planner.launches.matrix import multiply, packed_panels, panels, slabs_of
+from shadercache.planner.launches.matrix import multiply, panels, slabs_of
 from shadercache.planner.launches.window import Window
 from shadercache.planner.operators.registry import Packing, Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes
@@ -76,7 +76,6 @@ def product(
     layout: Layout | None = None,
 ) -> Tensor:
     b_shape = packed_from or b.shape
-    b = packed_panels(b, layout) if layout else b
     if not (a.shape and b_shape) or a.shape[-1] != b_shape[-2:][0]:
         raise ValueError(f"the shapes {a.shape} and {b_shape} cannot be multiplied")
     batch = broadcast_shapes(a.shape[:-2], b_shape[:-2])

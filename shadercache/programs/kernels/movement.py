@@ -18,7 +18,7 @@ GATHER = Kernel(
     body=["divide", "walk", "fault", "index", "gather"],
     writes={"y": "u32", **FAULTS},
     reads={"x": "u32", "indices": "i32"},
-    scalars={**WALK, "fault": I32, "extent": I32, "stride": I32},
+    scalars={**WALK, "fault": I32, "extent": I32, "stride": I32, "panel_gap": I32},
 )
 
 
