@@ -24,6 +24,8 @@ class Encoding(NamedTuple):
     zeros: str = ""
     """The type of its zero points, unless they all equal `zero`."""
     zero: float = 0.0
+    unit: float = 1.0
+    """The power of two in which a float16 counts."""
 
 
 def fields_of(packed: _Array, bits: int) -> _Array:

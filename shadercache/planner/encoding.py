@@ -54,6 +54,7 @@ class Layout(NamedTuple):
             "zeros_at": zeros_at // 4,
             "zero_kind": _ZERO_KINDS.index(encoding.zeros),
             "zero": encoding.zero,
+            "unit": encoding.unit,
         }
 
     def _blocks(self) -> int:
@@ -71,16 +72,14 @@ class Layout(NamedTuple):
 
 def exact_forms(lines: Array, spatial_axes: int) -> Iterator[tuple[Array | Quantised, Encoding]]:
     """Yield each form of fewer bits that loses nothing of these floats, the smallest first."""
-    sample = lines.flat[:: ceil_div(lines.size, _SAMPLES)]
     depth = math.prod(lines.shape[-1 - spatial_axes :])
     with np.errstate(all="ignore"):
         first = lines.flat[: depth * ceil_div(_SAMPLES, depth)].reshape(-1, depth)
         levels = requantised(first) and requantised(lines.reshape(-1, depth))
     if levels:
         yield levels, encoding_of(levels)
-    for element in ("bfloat16", "float16"):
-        if _fits(sample, element) and _fits(lines, element):
-            yield lines, Encoding(element)
+    if encoding := _as_halves(first) and _as_halves(lines):
+        yield lines, encoding
 
 
 def encoding_of(weights: Quantised) -> Encoding:
@@ -92,11 +91,21 @@ def encoding_of(weights: Quantised) -> Encoding:
     return Encoding(element, block, "uint8" if whole else "float32")
 
 
-def _fits(x: Array, element: str) -> bool:
-    if element == "bfloat16":
-        return not np.bitwise_or.reduce(x.view(np.uint32), axis=None) & 0xFFFF
-    with np.errstate(all="ignore"):
-        return np.array_equal(x.astype(np.float16).astype(np.float32), x)
+def _as_halves(x: Array) -> Encoding | None:
+    bits = x.view(np.uint32)
+    used = np.bitwise_or.reduce(bits, axis=None)
+    if not used & 0xFFFF:
+        return Encoding("bfloat16")
+    if used & 0x1FFF:
+        return None
+    sizes, half = bits & 0x7FFFFFFF, np.finfo(np.float16)
+    largest = float(sizes.max().view(np.float32))
+    sizes -= 1  # Zero wraps around, and so is not the least.
+    least = float((sizes.min() + 1).view(np.float32))
+    for unit in (2.0**exponent for exponent in range(-half.nmant, 1)):
+        if unit * float(half.tiny) <= least <= largest <= unit * float(half.max):
+            return Encoding("float16", unit=unit)
+    return None
 
 
 def _has_four_bits(weights: Quantised) -> bool:
@@ -119,7 +128,9 @@ def encode(weights: Array | Quantised, layout: Layout) -> Array:
     if not isinstance(weights, Quantised):
         if element == "bfloat16":
             return _in_panels((weights.view(np.uint32) >> 16).astype(np.uint16), layout, 1)
-        return _in_panels(weights.astype(element, copy=False), layout, 1)
+        if element == "float16":
+            weights = (weights / layout.encoding.unit).astype(np.float16)
+        return _in_panels(weights, layout, 1)
     *batch, lines = layout.lines[: -1 - layout.spatial_axes]
 
     def by_block(factors: Array, dtype: str) -> Array:

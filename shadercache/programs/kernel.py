@@ -20,7 +20,7 @@ It never divides by zero, shifts by 32, converts a float that is out of range, o
 end of a local array. The rewrite to GLSL then adds no checks.
 """
 
-_SOFTWARE_STAND_INS = {"rounding": "native_rounding"}
+_SOFTWARE_STAND_INS = {"rounding": "native_rounding", "halves": "shifted_halves"}
 """Files that every kernel of the software class takes in place of others."""
 
 

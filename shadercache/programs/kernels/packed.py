@@ -8,7 +8,7 @@ from shadercache.programs.kernels.parts import FAULTS, WORDS
 from shadercache.uniforms import F32, I32, U32
 from shadercache.uniforms.strides import WALK
 
-_HALVES = ("blocks", "words", "unscaled", "weights_halves")
+_HALVES = ("blocks", "words", "halves", "weights_halves")
 _LEVELS = ("blocks", "words", "weights_levels")
 _ZEROS = {"BYTE_ZEROS": 1, "FLOAT_ZEROS": 2}
 # A word holds 2 ** WORD_SHIFT channels.
@@ -18,7 +18,7 @@ _FORMATS: dict[str, tuple[tuple[str, ...], dict[str, Constant]]] = {
     "int8": (_LEVELS, {"WORD_SHIFT": 2, "BITS": 8, **_ZEROS}),
     "int4": (_LEVELS, {"WORD_SHIFT": 3, "BITS": 4, **_ZEROS}),
 }
-_LAYOUT = {"block_shift": U32, "zero": F32} | dict.fromkeys(
+_LAYOUT = {"block_shift": U32, "zero": F32, "unit": F32} | dict.fromkeys(
     ("panel_size", "blocks", "scales_at", "zeros_at", "zero_kind"), I32
 )
 

@@ -26,7 +26,7 @@ _WINDOW_READS = {"x": FLOATS, "weights": FLOATS, "bias": FLOATS, "residual": FLO
 _PRODUCT = ("rows", "depth", "quads", "panel_stride", "tiles_across", "tiles_down")
 _PARTS = dict.fromkeys(("parts", "part_terms", "part_stride"), I32)
 _CONVOLVING = ("taps", "convolving")
-FLOAT_LOADS = ("blocks", "unscaled", "weights_floats")
+FLOAT_LOADS = ("blocks", "weights_floats")
 
 
 def _matrix(

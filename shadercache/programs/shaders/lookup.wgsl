@@ -13,7 +13,7 @@ fn from_halves(fields: vec4<u32>) -> vec4<f32> {
         return bitcast<vec4<f32>>(fields << vec4<u32>(16u));
     }
     let pairs: vec2<u32> = fields.xz | (fields.yw << vec2<u32>(16u));
-    return vec4<f32>(unpack2x16float(pairs.x), unpack2x16float(pairs.y));
+    return vec4<f32>(unpack2x16float(pairs.x), unpack2x16float(pairs.y)) * params.unit;
 }
 
 fn from_levels(fields: vec4<u32>, row: i32, channel: i32) -> vec4<f32> {
