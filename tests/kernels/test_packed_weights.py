@@ -3,12 +3,17 @@
 import numpy as np
 import pytest
 
+import shadercache as sc
+from shadercache.planner import packing
 from shadercache.planner.launches.tiling import forced_tiling
 from tests.operators.building import Input, op
+from tests.operators.comparing import onnx_runtime
 from tests.operators.packed import (
     assert_agrees,
     block_table,
     dequantised,
+    device_bytes,
+    model_of,
     n_bits,
     normal,
     short_floats,
@@ -17,6 +22,7 @@ from tests.operators.packed import (
 
 # They choose the kernel for one row, for a few, and each tile.
 ROWS = (1, 3, 7, 21, 70)
+PICKED_ROWS = ((0, 1), (2, 3), (3, 10), (10, 31), (0, 64))
 
 
 def products(product, depth, rows=ROWS):
@@ -66,6 +72,35 @@ def test_floats_of_16_bits_in_products_and_tables(backend, kind):
     results = products(lambda x: op.MatMul(x, weights), 77)
     results += [op.Gather(table, Input(np.array([0, 8000, -2, 17])))]
     assert_agrees(backend, *results, packed_as=kind)
+
+
+HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16)
+FINITE = HALVES[np.isfinite(HALVES)]
+EXTREME_HALVES = {
+    "subnormal": (FINITE[abs(FINITE) < 64], 2),
+    "huge": (FINITE[(abs(FINITE) >= 2**-14) | (FINITE == 0)], 2),
+    "subnormal and huge": (FINITE, 4),
+    "infinite": (np.append(FINITE[abs(FINITE) > 1], np.float16([np.inf, -np.inf])), 4),
+    "nan": (np.append(FINITE[abs(FINITE) > 1], np.float16(np.nan)), 4),
+    "zero": (np.zeros(2**16, np.float16), 1),
+}
+
+
+@pytest.mark.parametrize("kind", EXTREME_HALVES)
+def test_every_float16_keeps_its_value_beside_tiny_and_huge_inputs(backend, monkeypatch, kind):
+    """A row of the input picks a row of weights, so that no large one can hide a small one."""
+    monkeypatch.setattr(packing, "_WORTH_PACKING", 0)
+    values, most_bytes = EXTREME_HALVES[kind]
+    matrix = np.resize(np.random.default_rng(0).permutation(values), (64, 1024))
+    weights = op.Cast(matrix, to=1)
+    picks = np.diag(np.resize(np.float32([2**-100, 1, 2**100]), 64))
+    results = [op.MatMul(Input(picks[start:end]), weights) for start, end in PICKED_ROWS]
+    model, feeds = model_of(*results, op.Gather(weights, Input(np.arange(64))))
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        answers = loaded.run(feeds).values()
+    for actual, wanted in zip(answers, onnx_runtime(model, feeds), strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+    assert device_bytes(model) <= 2 * most_bytes * matrix.size  # by columns, and by rows
 
 
 def test_block_quantised_tables_give_zeros_for_an_index_out_of_range(backend):

@@ -4,6 +4,8 @@ import numpy as np
 from onnx import TensorProto, helper
 
 import shadercache as sc
+from shadercache.graph.reading import read_model
+from shadercache.planner.preparing import prepare
 from tests.operators.building import build, onnx_type, op
 from tests.operators.comparing import assert_close, onnx_runtime
 
@@ -82,6 +84,11 @@ def model_of(*results):
     for output in model.graph.output:
         output.type.tensor_type.elem_type = onnx_type(np.float32)
     return model, feeds
+
+
+def device_bytes(model):
+    """The cache holds the same arrays."""
+    return sum(4 * array.size for _, array in prepare(read_model(model)).weights())
 
 
 def assert_agrees(backend, *results, packed_as=None):

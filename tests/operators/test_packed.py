@@ -16,6 +16,7 @@ from tests.operators.packed import (
     assert_agrees,
     block_table,
     dequantised,
+    device_bytes,
     levels,
     model_of,
     n_bits,
@@ -24,11 +25,6 @@ from tests.operators.packed import (
 )
 
 TOKENS = Input(np.array([[5, 0, -1, 17, 99]]))
-
-
-def device_bytes(model):
-    """The cache holds the same arrays."""
-    return sum(4 * array.size for _, array in prepare(read_model(model)).weights())
 
 
 def tied(table):
