@@ -44,7 +44,7 @@ def keep_or_widen(graph: Graph, budget: Budget) -> Graph:
         position, by_columns = weights_of(node) or (0, None)
         matrix = None if by_columns is None else views.get(node.input(position))
         if matrix and (rows := (matrix.T if by_columns else matrix).in_rows()):
-            budget.spend(rows.levels.size // 4)
+            budget.spend(len(rows.levels) * rows.blocks)
             name = built.keep(rows.T if by_columns else rows, node.inputs[position])
             node = node.with_input(position, name)
             if node.op == "Gather":

@@ -26,6 +26,8 @@ class Encoding(NamedTuple):
     zero: float = 0.0
     unit: float = 1.0
     """The power of two in which a float16 counts."""
+    skipped: int = 0
+    """How many words lie before its scales: those of other weights with the same levels."""
 
 
 def fields_of(packed: _Array, bits: int) -> _Array:

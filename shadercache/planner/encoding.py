@@ -3,10 +3,11 @@
 A matrix is given as lines: the columns of a product's weights, or the rows of a table. A word holds
 neighbouring channels of one line, the first in its lowest bits. Sixteen lines form a panel, whose
 words take turns, as float32 weights do. After the levels come their scales, and their zero points.
+Weights that differ only in those two share the levels.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,15 @@ class Layout(NamedTuple):
     def words(self) -> int:
         return self._sections()[-1]
 
+    @property
+    def level_words(self) -> int:
+        return math.prod(self.shape) * BITS[self.encoding.element] // 32
+
+    def after(self, other: "Layout") -> "Layout":
+        """Return the layout that shares the other's levels, and has its scales after them all."""
+        skipped = other.words - other.level_words
+        return self._replace(encoding=self.encoding._replace(skipped=skipped))
+
     def scalars(self) -> dict[str, Any]:
         """The kernels count in vectors of four words, or in quads of weights."""
         encoding, (scales_at, zeros_at, _) = self.encoding, self._sections()
@@ -61,13 +71,12 @@ class Layout(NamedTuple):
         return ceil_div(self.lines[-1], self.encoding.block) if self.encoding.block else 1
 
     def _sections(self) -> tuple[int, int, int]:
-        """Where the levels, the scales and the zero points end."""
-        bits = BITS[self.encoding.element]
-        levels = math.prod(self.shape) * bits // 32
+        """Where the scales begin, where the zero points do, and where those end."""
+        start = self.level_words + self.encoding.skipped
         lines = math.prod(self.shape[: -2 - self.spatial_axes]) * PANEL
-        scales = lines * self._blocks() if bits < 16 else 0
+        scales = lines * self._blocks() if BITS[self.encoding.element] < 16 else 0
         zeros = {"": 0, "uint8": scales // 4, "float32": scales}[self.encoding.zeros]
-        return levels, levels + scales, levels + scales + zeros
+        return start, start + scales, start + scales + zeros
 
 
 def exact_forms(lines: Array, spatial_axes: int) -> Iterator[tuple[Array | Quantised, Encoding]]:
@@ -77,13 +86,17 @@ def exact_forms(lines: Array, spatial_axes: int) -> Iterator[tuple[Array | Quant
         first = lines.flat[: depth * ceil_div(_SAMPLES, depth)].reshape(-1, depth)
         levels = requantised(first) and requantised(lines.reshape(-1, depth))
     if levels:
-        yield levels, encoding_of(levels)
+        yield levels, encoding_of(levels, element_of(levels))
     if encoding := _as_halves(first) and _as_halves(lines):
         yield lines, encoding
 
 
-def encoding_of(weights: Quantised) -> Encoding:
-    element = "int4" if _has_four_bits(weights) else "int8"
+def element_of(weights: Quantised) -> str:
+    levels, low = weights.levels, -8 if weights.levels.dtype.kind == "i" else 0
+    return "int4" if weights.bits < 8 or low <= levels.min() <= levels.max() < low + 16 else "int8"
+
+
+def encoding_of(weights: Quantised, element: str) -> Encoding:
     block, zeros = weights.block * (weights.blocks > 1), _zeros(weights, element)
     if (zeros == zeros.flat[0]).all():
         return Encoding(element, block, zero=float(zeros.flat[0]))
@@ -92,6 +105,7 @@ def encoding_of(weights: Quantised) -> Encoding:
 
 
 def _as_halves(x: Array) -> Encoding | None:
+    """The kernels read only finite, normal float16, so a unit must bring every size among those."""
     bits = x.view(np.uint32)
     used = np.bitwise_or.reduce(bits, axis=None)
     if not used & 0xFFFF:
@@ -108,11 +122,6 @@ def _as_halves(x: Array) -> Encoding | None:
     return None
 
 
-def _has_four_bits(weights: Quantised) -> bool:
-    low = -8 if weights.levels.dtype.kind == "i" else 0
-    return weights.bits < 8 or bool(low <= weights.levels.min() <= weights.levels.max() < low + 16)
-
-
 def _offset(weights: Quantised, element: str) -> int:
     """What is added to signed levels, as the kernels read unsigned ones."""
     return 1 << (BITS[element] - 1) if weights.levels.dtype.kind == "i" else 0
@@ -122,16 +131,28 @@ def _zeros(weights: Quantised, element: str) -> Array:
     return weights.zeros.astype(np.float32) + _offset(weights, element)
 
 
-def encode(weights: Array | Quantised, layout: Layout) -> Array:
-    """Return the words of weights that have the layout's lines, or as many in a matrix."""
+def encode(sharers: Sequence[tuple[Array | Quantised, Layout]]) -> Array:
+    """Return the words of weights that have their layout's lines, or as many in a matrix.
+
+    If there are several, they have the same levels, and each layout is `after` the one before.
+    """
+    weights, layout = sharers[0]
     element = layout.encoding.element
-    if not isinstance(weights, Quantised):
-        if element == "bfloat16":
-            return _in_panels((weights.view(np.uint32) >> 16).astype(np.uint16), layout, 1)
-        if element == "float16":
-            weights = (weights / layout.encoding.unit).astype(np.float16)
-        return _in_panels(weights, layout, 1)
+    if isinstance(weights, Quantised):
+        parts = [_in_panels(_levels(weights, layout), layout, 8 // BITS[element])]
+        parts += [x for y, at in sharers if isinstance(y, Quantised) for x in _factors(y, at)]
+        return np.concatenate([np.ascontiguousarray(x).reshape(-1).view(np.uint32) for x in parts])
+    if element == "bfloat16":
+        weights = (weights.view(np.uint32) >> 16).astype(np.uint16)
+    elif element == "float16":
+        weights = (weights / layout.encoding.unit).astype(np.float16)
+    return _in_panels(weights, layout, 1)
+
+
+def _factors(weights: Quantised, layout: Layout) -> Iterator[Array]:
+    """Yield the scales, and the zero points if they differ."""
     *batch, lines = layout.lines[: -1 - layout.spatial_axes]
+    zeros = _zeros(weights, layout.encoding.element)
 
     def by_block(factors: Array, dtype: str) -> Array:
         padded = np.zeros((*batch, round_up(lines, PANEL), weights.blocks), dtype)
@@ -139,13 +160,11 @@ def encode(weights: Array | Quantised, layout: Layout) -> Array:
         padded[..., :lines, :] = every.reshape((*batch, lines, -1))
         return padded.reshape(-1, PANEL, weights.blocks).transpose(0, 2, 1)
 
-    levels = _levels(weights, layout)
-    parts = [_in_panels(levels, layout, 8 // BITS[element]), by_block(weights.scales, "f4")]
+    yield by_block(weights.scales, "f4")
     if layout.encoding.zeros == "float32":
-        parts.append(by_block(_zeros(weights, element), "f4"))
+        yield by_block(zeros, "f4")
     elif layout.encoding.zeros:  # A word has a byte for each quad of a panel.
-        parts.append(by_block(_zeros(weights, element), "u1").reshape(-1, 4, 4).transpose(0, 2, 1))
-    return np.concatenate([np.ascontiguousarray(x).reshape(-1).view(np.uint32) for x in parts])
+        yield by_block(zeros, "u1").reshape(-1, 4, 4).transpose(0, 2, 1)
 
 
 def _levels(weights: Quantised, layout: Layout) -> Array:

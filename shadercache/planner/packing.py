@@ -18,7 +18,15 @@ from shadercache.graph.limits import LARGEST_PIECE
 from shadercache.graph.origins import origins_of
 from shadercache.graph.quantised import Encoding, Quantised
 from shadercache.planner.elements import FLOAT
-from shadercache.planner.encoding import BITS, PANEL, Layout, encode, encoding_of, exact_forms
+from shadercache.planner.encoding import (
+    BITS,
+    PANEL,
+    Layout,
+    element_of,
+    encode,
+    encoding_of,
+    exact_forms,
+)
 
 Packers = dict[str, Callable[[Array], Array]]
 
@@ -42,6 +50,17 @@ class _Use(NamedTuple):
         return self.node.op in ("Gather", "Lookup")
 
 
+class _Words(NamedTuple):
+    """An array on the device, and the weights in it. Several differ only in their factors."""
+
+    name: str
+    sharers: list[tuple[Array | Quantised, Layout]]
+
+    @property
+    def last(self) -> Layout:
+        return self.sharers[-1][1]
+
+
 def outgrows_its_file(graph: Graph) -> bool:
     """Return whether a model that has just been read has weights of fewer than 32 bits."""
     sizes = {id(x): max(x.nbytes, 4 * x.size) for x in graph.constants.values()}
@@ -63,7 +82,7 @@ def pack_small_weights(
     alike: defaultdict[Hashable, list[_Use]] = defaultdict(list)
     for use in sorted(uses, key=lambda use: -use.lines.size):
         if were_small or isinstance(use.lines, Quantised) or use.lines.shape in tied:
-            alike[packer.content(use)].append(use)
+            alike[packer.content(use.lines)].append(use)
     for sharers in alike.values():
         if stored := packer.store(sharers):
             nodes |= {use.node.outputs: _reading(use, *stored, graph) for use in sharers}
@@ -122,22 +141,25 @@ class _Packer:
         self.packers: Packers = {}
         self._graph, self._budget, self._were_small = graph, budget, were_small
         self._pool = ConstantPool()
-        self._contents: dict[Hashable, Hashable] = {}
+        self._views: dict[Hashable, tuple[Array, str]] = {}
+        self._by_levels: dict[Hashable, _Words] = {}
         self._elements: set[str] = set()
 
-    def content(self, use: _Use) -> Hashable:
+    def content(self, x: Array | Quantised) -> Hashable:
         """Return a key that only equal weights share."""
-        x, view = use.lines, (use.name, use.node.op, use.node.attributes.get("transB"))
-        if (key := (view, x.shape)) not in self._contents:
-            if isinstance(x, Quantised):
-                parts = map(self._interned, (x.levels, x.scales, x.zeros))
-                self._contents[key] = x.depth, x.block, x.bits, *parts
-            else:
-                self._contents[key] = self._interned(x)
-        return self._contents[key]
+        if isinstance(x, Quantised):
+            return self._levels(x), x.block, self._interned(x.scales), self._interned(x.zeros)
+        return self._interned(x)
+
+    def _levels(self, x: Quantised) -> Hashable:
+        return x.depth, x.bits, self._interned(x.levels)
 
     def _interned(self, x: Array) -> str:
-        return self._pool.intern(self.built.fresh("part"), x)
+        """Each reader has its own view of a weight, whose bits need to be compared only once."""
+        view = x.ctypes.data, x.dtype, x.shape, x.strides
+        if view not in self._views:  # Keeping the array keeps its address from being reused.
+            self._views[view] = x, self._pool.intern(self.built.fresh("part"), x)
+        return self._views[view][1]
 
     def store(self, sharers: Sequence[_Use]) -> tuple[str, Encoding] | None:
         """Return the name and the encoding of the weights' words, if they are to be packed."""
@@ -147,23 +169,31 @@ class _Packer:
             found = lines, _FLOATS
         if not found:
             return None
-        source, encoding = found
-        layout = Layout(encoding, lines.shape, spatial_axes)
+        source, layout = found[0], Layout(found[1], lines.shape, spatial_axes)
+        key = (self._levels(source), lines.shape) if isinstance(source, Quantised) else object()
+        words, taken = self._by_levels.get(key), 0
+        if words and (joined := layout.after(words.last)).words <= LARGEST_PIECE:
+            layout, taken = joined, words.last.words
         if name in self._graph.quantised:
-            self._budget.spend(layout.words)
+            self._budget.spend(layout.words - taken)
         elif not self._budget.try_spend(max(layout.words - lines.size, 0)):
             return None
         if not all(use.is_table for use in sharers):
-            self._elements.add(encoding.element)
-        words = self.built.constant(np.broadcast_to(np.uint32(0), layout.words), name)
-        self.packers[words] = lambda _: encode(source, layout)
-        return words, encoding
+            self._elements.add(layout.encoding.element)
+        if not (words and taken):
+            words = self._by_levels[key] = _Words(self.built.fresh(name), [])
+        words.sharers.append((source, layout))
+        self.built.constants[words.name] = np.broadcast_to(np.uint32(0), layout.words)
+        self.packers[words.name] = lambda _: encode(words.sharers)
+        return words.name, layout.encoding
 
     def _smallest(
         self, lines: Array | Quantised, spatial_axes: int
     ) -> tuple[Array | Quantised, Encoding] | None:
         if isinstance(lines, Quantised):
-            return lines, encoding_of(lines)
+            known = self._by_levels.get((self._levels(lines), lines.shape))
+            element = known.last.encoding.element if known else element_of(lines)
+            return lines, encoding_of(lines, element)
         if not self._were_small or not self._budget.try_spend(lines.size):
             return None
         allowed = BITS if lines.size >= _WORTH_A_PROGRAM else self._elements

@@ -9,6 +9,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 import shadercache as sc
 from shadercache.graph import splitting
 from shadercache.graph.reading import read_model
+from shadercache.planner import packing
 from shadercache.planner.preparing import prepare
 from tests.operators.building import Input, op
 from tests.operators.comparing import assert_close, assert_matches, onnx_reference, onnx_runtime
@@ -60,6 +61,27 @@ def test_a_tied_table_of_float32_needs_no_other_program():
     together = op.MatMul(op.Gather(table, TOKENS), op.Transpose(table))
     one, other = (prepare(read_model(model_of(x)[0])).programs for x in (apart, together))
     assert one == other
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint4"])
+def test_levels_that_products_share_under_other_scales_are_stored_once(backend, kind):
+    shared, x = levels(kind, 4096, 70), Input(normal(3, 4096))
+    factors = [((), {}), ((70,), {"axis": 1}), ((2, 70), {"axis": 0, "block_size": 2048})] * 7
+    results = []
+    for n, (shape, how) in enumerate(factors, 1):
+        scales, zeros = normal(n, *shape)[0, ...], levels(kind, n, *shape)[0, ...]
+        results.append(op.MatMul(x, op.DequantizeLinear(shared, scales, zeros, **how)))
+    assert_agrees(backend, *results, packed_as=kind.removeprefix("u"))
+    assert device_bytes(model_of(*results)[0]) < 1.3 * shared.size * int(kind[-1]) / 8
+
+
+def test_the_scales_of_shared_levels_never_outgrow_a_binding(backend, monkeypatch):
+    monkeypatch.setattr(packing, "LARGEST_PIECE", 1200)
+    shared, x = levels("int8", 64, 64), Input(normal(3, 64))
+    results = [op.MatMul(x, op.DequantizeLinear(shared, np.float32(n))) for n in range(1, 6)]
+    assert_agrees(backend, *results, packed_as="int8")
+    stored = prepare(read_model(model_of(*results)[0])).weights()
+    assert sorted(words.size for _, words in stored) == [1024 + 64, 1024 + 128, 1024 + 128]
 
 
 def test_float32_is_not_packed_even_where_it_could_be():
