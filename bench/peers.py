@@ -14,6 +14,7 @@ from bench.probes.machine import gpu_peers
 from bench.probes.runtimes import PYTORCH, WEBGPU
 
 _VERSIONS = {"onnxruntime_ep_webgpu": "0.4.0", "ncnn": "1.0.20261020"}
+_VERSIONS |= {"onnx_ir": "1.2.0", "sympy": "1.14.0", "mpmath": "1.3.0"}  # for the 4-bit quantiser
 _PNNX_VERSION = "20261020"
 
 

@@ -19,6 +19,7 @@ from bench.parts.loading import loading, software_loading
 from bench.parts.memory import memory
 from bench.parts.products import LARGE, SWEEP, products
 from bench.parts.speed import gpu_speed, growth, regression, speed
+from bench.parts.weights import weights
 from bench.results import Setup
 from bench.schedule import Comparison
 
@@ -27,7 +28,7 @@ Suite = Mapping[str, Callable[[], Iterable[Comparison]]]
 
 SOFTWARE_PARTS = (
     *("speed", "compiles", "arithmetic", "background", "commands", "catalogue", "growth"),
-    *("chat", "memory", "load", "host", "registers", "regression", "frames"),
+    *("chat", "weights", "memory", "load", "host", "registers", "regression", "frames"),
 )
 MODEL_PARTS = SOFTWARE_PARTS[:3]
 HARDWARE_PARTS = ("load", "speed", "products")
@@ -51,6 +52,7 @@ def software_suite(
         "catalogue": lambda: catalogue(harness),
         "growth": lambda: growth(harness, backend),
         "chat": lambda: chat(harness),
+        "weights": lambda: weights(harness, baseline()),
         "memory": lambda: memory(harness, sweep),
         "load": lambda: software_loading(harness, models[0]),
         "host": lambda: host(harness, baseline(), counted),

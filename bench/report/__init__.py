@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bench.report import baseline, figures, hardware, loading, targets
+from bench.report import baseline, figures, hardware, loading, targets, weights
 from bench.report.table import Table
 from bench.results import Results
 
@@ -15,6 +15,7 @@ _SOFTWARE = {
     "programs": (figures.programs, "catalogue"),
     "speed targets": (targets.speed_targets, "speed"),
     "chat targets": (targets.chat_targets, "chat"),
+    "weight targets": (weights.weight_targets, "weights"),
     "compile targets": (targets.compile_targets, "compiles"),
     "background targets": (targets.background_targets, "background"),
     "frame targets": (targets.frame_targets, "frames"),

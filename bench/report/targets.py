@@ -13,7 +13,7 @@ from bench.report.table import Cell, Table, Verdict, at_most, quotient
 from bench.results import Figures, Results
 
 _MOST_PROGRAMS = {"selfie": 10, "selfie-landscape": 10, "resnet18": 8, "minilm": 12}
-_MOST_IN_CATALOGUE = 200
+_MOST_IN_CATALOGUE = 63
 _LEAST_SPEED_UP = 1.6
 _MOST_MEMORY_GROWTH = 1.1
 _LONGEST_PAUSE_MS = 50
