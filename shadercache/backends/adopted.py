@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from shadercache.backends.batches import Batcher
 from shadercache.backends.interface import Backend, Buffer
 from shadercache.device import AdoptedDevice, Device, Identity, Limits
 from shadercache.system.forking import claim_drivers
@@ -21,6 +22,7 @@ _HOSTS = (
     ("wgpu", "GPUDevice", "shadercache.backends.wgpu.adopted"),
 )
 _ATTRIBUTE = "_shadercache_device"
+_ONE_ROW_BYTES = 256
 _lock = threading.Lock()
 
 
@@ -69,6 +71,7 @@ class AdoptedBackend(Backend):
     def __init__(self, device: Device, identity: Identity, limits: Limits) -> None:
         self._borrowed: dict[Buffer, Any] = {}  # with the host's object for each
         self._staging: list[Buffer] = []
+        self._fence: int | None = None  # after the last full queue
         super().__init__(AdoptedDevice(device, self), identity, limits)
 
     @property
@@ -80,7 +83,10 @@ class AdoptedBackend(Backend):
         self._has_failed = has_failed
 
     def prime_copies(self) -> None:
-        """Have the driver compile whatever it copies textures with."""
+        """Have a GPU's driver compile the small shaders of its own that copy textures."""
+        if not self.device.software:
+            with self.staging(_ONE_ROW_BYTES) as buffer:
+                self._call(self._copy_each_format, buffer)
 
     @contextmanager
     def staging(self, nbytes: int) -> Iterator[Buffer]:
@@ -121,6 +127,21 @@ class AdoptedBackend(Backend):
         for buffer in buffers & self._borrowed.keys():
             self.check_buffer(self._borrowed[buffer], buffer.nbytes)
 
+    def _leave_queued(self, batcher: Batcher, start: int, stop: int) -> bool:
+        """A full queue waits only for the one before it, which a render loop has long finished.
+
+        To wait for all would stall every few frames. A software driver waits at each submission.
+        """
+        if super()._leave_queued(batcher, start, stop):
+            return True
+        if self.device.software:
+            return False
+        earlier, self._fence = self._fence, self._place_fence()
+        if earlier is not None:
+            self._wait_for_fence(earlier)
+        self._queued.clear()
+        return True
+
     @abstractmethod
     def check_owner(self, resource: object, kind: str) -> None:
         """Check that this is a "Texture" or a "Buffer" of the host's device."""
@@ -137,7 +158,17 @@ class AdoptedBackend(Backend):
     def _is_released(self) -> bool: ...
 
     @abstractmethod
+    def _place_fence(self) -> int: ...
+
+    @abstractmethod
+    def _wait_for_fence(self, fence: int) -> None: ...
+
+    @abstractmethod
     def _copy_texels(self, texture: Texture, buffer: Buffer, to_texture: bool) -> None: ...
+
+    @abstractmethod
+    def _copy_each_format(self, buffer: Buffer) -> None:
+        """Copy one texel of each format to the buffer, and back."""
 
     @abstractmethod
     def _handle_of(self, host_buffer: Any) -> Any: ...

@@ -15,6 +15,7 @@ from bench.probes.hosts import HOSTS
 from shadercache.backends import open_backend
 from shadercache.backends.driver_cache.mesa import wait_for_writes
 from tests.adopted.programs import DOUBLE, negate, negation
+from tests.backends.counting import spy
 from tests.backends.fresh_process import fresh, run_fresh
 from tests.compiler.witness import Witness
 
@@ -24,6 +25,11 @@ pytestmark = pytest.mark.slow
 def _drivers_files():
     wait_for_writes()
     return sum(path.is_file() for path in Path(os.environ["XDG_CACHE_HOME"]).rglob("??/*"))
+
+
+def _drivers_bytes():
+    wait_for_writes()
+    return sum(path.stat().st_size for path in Path(os.environ["XDG_CACHE_HOME"]).rglob("*"))
 
 
 def _start(backend, cache_dir, own_device_first=False):
@@ -90,6 +96,24 @@ def test_where_nothing_can_be_restored_there_is_no_hit_and_a_warning(backend, fi
     start, stderr, _ = run_fresh(_start, *arguments, MESA_SHADER_CACHE_DISABLE="true")
     assert (start["compiled"], start["processes"]) == (start["programs"], 0)
     assert "cannot restore programs" in stderr
+
+
+def _render_loop(backend):
+    host = HOSTS[backend]()
+    textures = [host.texture(np.ones((144, 256, 4), dtype)) for dtype in ("u1", "f2", "f4")]
+    model = sc.load(negation(), device=host.device)
+    gpu, loaded = model.device.opened, _drivers_bytes()
+    with pytest.MonkeyPatch.context() as patch:
+        stalls, fences = spy(patch, gpu, "_complete"), spy(patch, gpu, "_wait_for_fence")
+        for texture in 10 * textures:
+            x = sc.DeviceArray.from_texture(texture, model.device, shape=(144, 256))
+            negate(model, x).to_texture(texture)
+    return model.device.software, len(stalls), len(fences) > 0, _drivers_bytes() - loaded
+
+
+def test_a_render_loop_on_amds_drivers_neither_waits_for_its_frame_nor_compiles(amd, backend):
+    """Its queue is still bounded, by fences that lie several frames back."""
+    assert fresh(_render_loop, backend, **amd) == [False, 0, True, 0]
 
 
 def _draw_through_load(backend):

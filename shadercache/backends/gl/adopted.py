@@ -23,7 +23,6 @@ from shadercache.system.forking import is_forked
 from shadercache.system.threads import DeviceThread
 
 _ROW_ALIGNMENT = 4
-_TEXEL_BYTES = 16
 _BYTE, _HALF, _FLOAT = 0x1401, 0x140B, 0x1406
 _COMPONENT_BYTES = {_BYTE: 1, _HALF: 2, _FLOAT: 4}
 # In each of these, the entries are for one to four channels.
@@ -106,6 +105,12 @@ class AdoptedOpenGlBackend(OpenGlBackend, AdoptedBackend):
         self._gl.barrier(gl.ALL_BARRIERS)
         return self._gl.fence()
 
+    def _place_fence(self) -> int:
+        return self._gl.fence()
+
+    def _wait_for_fence(self, fence: int) -> None:
+        self._gl.wait_for(fence, on_host=True)
+
     def release(self, buffer: Buffer) -> None:
         """Only where the host's context is current is its window known to exist still."""
         if not is_forked() and self._shared.is_hosts_current():
@@ -119,7 +124,7 @@ class AdoptedOpenGlBackend(OpenGlBackend, AdoptedBackend):
 
     def check_owner(self, resource: Any, kind: str) -> None:
         if not isinstance(resource, getattr(moderngl, kind)):
-            raise InputError(f"this device takes a moderngl.{kind}, not {resource!r}")
+            raise InputError(f"this device takes a moderngl.{kind}, not {type(resource)}")
         if resource.ctx is not self._host:
             raise InputError(
                 f"the {kind.lower()} belongs to another context; load the model with that one"
@@ -137,12 +142,6 @@ class AdoptedOpenGlBackend(OpenGlBackend, AdoptedBackend):
         channels, format, type = _FORMATS[internal]
         handle = texture.glo, format, type
         return Texture(handle, width, height, channels, _COMPONENT_BYTES[type], _ROW_ALIGNMENT)
-
-    def prime_copies(self) -> None:
-        """A GPU's driver copies between textures and buffers with small shaders of its own."""
-        if not self.device.software:
-            with self.staging(_TEXEL_BYTES) as buffer:
-                self._call(self._copy_each_format, buffer)
 
     def _copy_each_format(self, buffer: Buffer) -> None:
         for internal, (_, format, type) in _FORMATS.items():

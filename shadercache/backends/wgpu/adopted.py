@@ -7,7 +7,7 @@ shadercache uses is in this file.
 import weakref
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
-from ctypes import byref, c_void_p
+from ctypes import byref, c_uint64, c_void_p
 from typing import Any
 
 import wgpu as host_wgpu
@@ -95,9 +95,15 @@ class AdoptedWebGpuBackend(WebGpuBackend, AdoptedBackend):
         finally:
             slots.pop()
 
+    def _place_fence(self) -> int:
+        return int(wgpu.submit_for_index(self._queue, 0, None))
+
+    def _wait_for_fence(self, fence: int) -> None:
+        self._block(byref(c_uint64(fence)))
+
     def check_owner(self, resource: Any, kind: str) -> None:
         if not isinstance(resource, getattr(host_wgpu, f"GPU{kind}")):
-            raise InputError(f"this device takes a wgpu.GPU{kind}, not {resource!r}")
+            raise InputError(f"this device takes a wgpu.GPU{kind}, not {type(resource)}")
         if resource._device is not self._host:
             raise InputError(
                 f"the {kind.lower()} belongs to another wgpu device; load the model with that one"
@@ -136,6 +142,12 @@ class AdoptedWebGpuBackend(WebGpuBackend, AdoptedBackend):
         else:
             wgpu.copy_from_texture(encoder, image, linear, extent)
         self._enqueue(encoder, "copy a texture")
+
+    def _copy_each_format(self, buffer: Buffer) -> None:
+        for format in _FORMATS:
+            one = self._host.create_texture(size=(1, 1), format=format, usage="COPY_SRC|COPY_DST")
+            for to_texture in (True, False):
+                self._copy_texels(self.describe(one, to_texture=to_texture), buffer, to_texture)
 
     def check_buffer(self, host_buffer: Any, nbytes: int) -> None:
         _require_usage(host_buffer, "Buffer", "STORAGE", "COPY_SRC")

@@ -286,9 +286,9 @@ class WebGpuBackend(Backend):
                 os.sched_yield()
         self._block()
 
-    def _block(self) -> None:
+    def _block(self, until: object = None) -> None:
         self._is_waiting = True
-        self._waiter.call(wgpu.poll_slowly, self._gpu, True, None, timeouts=self._timeouts())
+        self._waiter.call(wgpu.poll_slowly, self._gpu, True, until, timeouts=self._timeouts())
         self._is_waiting = False
 
     def _read_after(self, encoder: c_void_p, reads: Sequence[Read]) -> list[bytearray]:

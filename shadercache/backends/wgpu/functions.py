@@ -128,3 +128,4 @@ finish = load("CommandEncoderFinish", _owned("CommandBuffer"), _P, _P)
 
 write_buffer = load("QueueWriteBuffer", None, _P, _P, c_uint64, _P, c_size_t)
 submit = load("QueueSubmit", None, _P, c_size_t, _P)
+submit_for_index = load("QueueSubmitForIndex", c_uint64, _P, c_size_t, _P)
