@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 Layout = Literal["NHWC", "NCHW"]
 
 _LARGEST_INDEX = 2**31 - 1
+_SMALLEST_FLOAT, _LARGEST_FLOAT = 2.0**-126, 2.0**127
 
 
 class Picture(NamedTuple):
@@ -72,7 +74,7 @@ def read_texture(
     if 2 * max(picture.width * texture.width, picture.height * texture.height) > _LARGEST_INDEX:
         raise InputError(f"a texture cannot be resized to {picture.height} by {picture.width}")
     means, stds = _per_channel("mean", mean, picture), _per_channel("std", std, picture)
-    if not all(stds):
+    if min(map(abs, stds)) < _SMALLEST_FLOAT:
         raise InputError("std must not be zero")
     # A texel of three bytes may lie across two words.
     texel_bytes = texture.channels * texture.component_bytes
@@ -150,13 +152,14 @@ def copy_slice(backend: Backend, source: Buffer, part: Slice, target: Buffer) ->
 
 
 def _per_channel(name: str, values: ArrayLike, picture: Picture) -> list[float]:
-    try:
-        return list(np.broadcast_to(np.ravel(values).astype(float), picture.channels).tolist())
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must be a number, or one for each of {picture.channels} channels, "
-            f"not {values!r}"
-        ) from None
+    with suppress(TypeError, ValueError):
+        numbers = np.broadcast_to(np.ravel(values).astype(float), picture.channels)
+        if all(abs(numbers) <= _LARGEST_FLOAT):  # NumPy reads None as NaN.
+            return list(numbers.tolist())
+    raise InputError(
+        f"{name} must be a finite number, or one for each of {picture.channels} channels, "
+        f"not {values!r}"
+    )
 
 
 def _checked_bytes(backend: Backend, texture: Texture) -> int:

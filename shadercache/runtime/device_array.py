@@ -133,13 +133,13 @@ class DeviceArray:
         if (dtype := np.dtype(dtype)) not in (FLOAT, INT32, np.uint32):
             raise InputError(f"a buffer holds float32, int32 or uint32, not {dtype}")
         with backend.synchronised():
-            backend.check_buffer(buffer, 0)
             extents = (buffer.size // 4,) if shape is None else _as_shape(shape)
             if buffer.size < (needed := 4 * (math.prod(extents) or 1)):
                 raise InputError(
                     f"shape {extents} takes {needed:,} bytes, and the buffer has {buffer.size:,}"
                 )
             nbytes = min(_bytes_within_limit(backend, extents), buffer.size // 4 * 4)
+            backend.check_buffer(buffer, nbytes)
             return adopt(backend, backend.borrow(buffer, nbytes), backend.release, dtype, extents)
 
     @property
@@ -148,7 +148,10 @@ class DeviceArray:
 
         Nothing is copied, and the memory lasts as long as either object does.
         """
-        backend, memory = _adopted(self.device), self._memory
+        if not isinstance(device := self.device, AdoptedDevice):
+            raise AttributeError(_not_shared(device))  # which `hasattr` and inspectors expect
+        backend, memory = device.opened, self._memory
+        backend.require_usable()
         with backend.synchronised():
             memory.forbid_reuse()
             return backend.lend(memory.buffer, 4 * (self.size or 1), memory)
@@ -193,6 +196,9 @@ class DeviceArray:
                 return array
             return upload(backend, self.numpy()[key])
 
+    # Python would otherwise iterate by indexing, and answer `1 in array` with False.
+    __iter__ = None
+
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise TypeError("a DeviceArray leaves its device only when asked; call its numpy()")
 
@@ -215,20 +221,19 @@ def _backend_of(device: Device) -> Backend:
     return open_backend(device=device)
 
 
-def _adopted(device: Device) -> AdoptedBackend:
-    _backend_of(device)
-    if not isinstance(device, AdoptedDevice):
-        raise InputError(
-            f"shadercache opened {device.name} itself, so it shares no textures or buffers there; "
-            "load with the application's moderngl.Context or wgpu.GPUDevice as the `device`"
-        )
-    backend: AdoptedBackend = device.opened
-    return backend
+def _not_shared(device: Device) -> str:
+    return (
+        f"shadercache opened {device.name} itself, so it shares no textures or buffers there; "
+        "load with the application's moderngl.Context or wgpu.GPUDevice as the `device`"
+    )
 
 
 def _sharing(device: Device, resource: object, kind: str) -> AdoptedBackend:
     """Return the device's backend, if the host's texture or buffer belongs to it."""
-    backend = _adopted(device)
+    _backend_of(device)
+    if not isinstance(device, AdoptedDevice):
+        raise InputError(_not_shared(device))
+    backend: AdoptedBackend = device.opened
     backend.check_owner(resource, kind)
     return backend
 

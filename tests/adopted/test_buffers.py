@@ -76,6 +76,8 @@ def test_arrays_of_the_hosts_device_and_of_our_own_do_not_mix(model, backend):
     with pytest.raises(sc.InputError, match="of the application's"):
         negate(model, negate(own, [[1]]))
     with pytest.raises(sc.InputError, match="shares no textures or buffers"):
+        from_buffer(negate(model, [[1]]).buffer, own.device)
+    with pytest.raises(AttributeError, match="shares no textures or buffers"):
         negate(own, [[1]]).buffer  # noqa: B018
 
 
@@ -95,6 +97,8 @@ def test_a_slice_is_numpys(model):
         array[2]
     with pytest.raises(TypeError, match="integers, slices"):
         array[[0, 1]]
+    with pytest.raises(TypeError, match="not iterable"):
+        1 in array  # noqa: B015
 
 
 def test_a_slice_is_right_on_a_device_that_lacks_the_copy_program(backend, monkeypatch):

@@ -115,6 +115,7 @@ def test_what_does_not_suit_is_refused_with_what_is_needed(host, model, backend)
         (lambda: from_texture(texture, device, shape=(1, 0, 8, 1)), "not the shape of a picture"),
         (lambda: from_texture(texture, device, shape=(1, "h", 8, 1)), "whole numbers"),
         (lambda: from_texture(texture, device, mean=(1, 2, 3)), "one for each of 2"),
+        (lambda: from_texture(texture, device, mean=None), "finite number"),
         (lambda: from_texture(texture, device, std=0), "must not be zero"),
         (lambda: zeros((6, 4)).to_texture(texture), "6 wide and 4 high"),
         (lambda: zeros((4, 6, 3)).to_texture(texture), "at least as many"),

@@ -155,8 +155,8 @@ def _walk(value, path, found):
         found[path] = "object"
         fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         for name in {*dir(value), *(field.name for field in fields)}:
-            if name[0] != "_" and not callable(member := getattr(value, name)):
-                _walk(member, f"{path}.{name}", found)
+            if name[0] != "_" and hasattr(value, name) and not callable(x := getattr(value, name)):
+                _walk(x, f"{path}.{name}", found)
     elif isinstance(value, Mapping):
         found[path] = "mapping"
         if path.startswith("`") and not path.endswith(_TABLES):
