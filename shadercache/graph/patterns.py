@@ -1,7 +1,7 @@
 """Pattern rewrites: activations, norms and rotary embeddings, where a file spells them out."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -50,12 +50,13 @@ _PATTERNS: list[tuple[str, dict[str, str], Pattern]] = [
 _ROTATED = ("Add", ("Mul", "x", "cosines"), ("Mul", "turned", "sines"))
 
 
-def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
+def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool], halves: Set[str]) -> Graph:
     """Replace each pattern's last node. Its other nodes go too, unless something else reads them.
 
     The replacement rounds differently, so a result whose last bit matters is left as it is.
+    The constants in `halves` were float16, and match a number that rounds to them.
     """
-    matcher, sensitive = _Matcher(graph), sensitive_values(graph, is_float)
+    matcher, sensitive = _Matcher(graph, halves), sensitive_values(graph, is_float)
     nodes = tuple(
         matcher.replacement(node)
         if is_float(node.outputs[0]) and node.outputs[0] not in sensitive
@@ -66,7 +67,8 @@ def rewrite_patterns(graph: Graph, is_float: Callable[[str], bool]) -> Graph:
 
 
 class _Matcher:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, halves: Set[str]) -> None:
+        self._halves = halves
         self._constants: Mapping[str, Array] = graph.constants
         self._producers = {y: self._canonical(node) for node in graph.nodes for y in node.outputs}
 
@@ -116,7 +118,8 @@ class _Matcher:
             if found.get(pattern, name) == name:
                 yield found | {pattern: name}
         elif isinstance(pattern, float):
-            if self._scalar(name) == float(np.float32(pattern)):
+            rounded = np.float16(pattern) if name in self._halves else np.float32(pattern)
+            if self._scalar(name) == float(rounded):
                 yield found
         elif isinstance(pattern, list):
             for choice in pattern:

@@ -56,6 +56,7 @@ def simplify(graph: Graph, budget: Budget) -> Graph:
 def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
     """With no `target`, leave out the merges that pay only on a hardware GPU."""
     budget, were_small = budget_for(graph), outgrows_its_file(graph)
+    halves = {name for name, x in graph.constants.items() if x.dtype == HALF}
     graph = simplify(graph, budget)
     # This refuses what is unsupported or malformed, so the passes below need not expect it.
     steps, dtypes = choose_steps(graph)
@@ -69,7 +70,8 @@ def prepare(graph: Graph, target: Target | None = None) -> PreparedGraph:
     graph = narrow_bounds(frame_filter_banks(graph), on_host)
     graph = fuse_attention(graph, is_float)
     with np.errstate(all="ignore"):
-        graph = _fused(attach_biases(rewrite_patterns(graph, is_float)), is_float, target, budget)
+        graph = attach_biases(rewrite_patterns(graph, is_float, halves))
+        graph = _fused(graph, is_float, target, budget)
     graph = split_large_weights(graph)
     graph, encoders = pack_small_weights(graph, on_host, budget, were_small=were_small)
     graph, packers = _with_packed_weights(graph, on_host, budget)

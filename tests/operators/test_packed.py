@@ -110,6 +110,17 @@ def test_what_onnx_runtimes_tools_write_stays_as_small(backend, tmp_path, tool):
         assert_close(loaded.run(feeds)["y0"].astype("f2"), expected.astype("f2"))
 
 
+def test_gelu_is_found_although_float16_has_rounded_its_constants(backend):
+    hidden = op.MatMul(Input(normal(3, 40)), normal(40, 24))
+    gelu = op.Mul(op.Mul(hidden, op.Add(op.Erf(op.Div(hidden, 2**0.5)), 1.0)), 0.5)
+    model, feeds = model_of(gelu)
+    model = convert_float_to_float16(model, keep_io_types=True)
+    assert "Erf" not in {step.node.op for step in prepare(read_model(model)).steps}
+    (expected,) = onnx_runtime(model, feeds)
+    with sc.load(model, backend=backend, workers=0) as loaded:
+        assert_close(loaded.run(feeds)["y0"].astype("f2"), expected.astype("f2"))
+
+
 def test_weights_that_no_kernel_reads_packed_are_widened(backend):
     x, weights = Input(normal(3, 48)), dequantised("int4", (48, 40), 0, 16)
     results = [op.MatMul(x, weights), op.Add(weights, Input(normal(40)))]
