@@ -54,6 +54,11 @@ class StorePath:
                 part.unlink(missing_ok=True)
         _log.warning("emptied %s, because other users could write to it", self.path)
 
+    def can_be_made(self) -> bool:
+        """Whether it is there, or this user may create it."""
+        nearest = _nearest(self.path)
+        return nearest == self.path or (os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir())
+
     def is_trusted(self) -> bool:
         """Its folder must be there, and its parts need not be."""
         try:
@@ -126,11 +131,14 @@ def locate(folder: Path) -> Location:
     refused = next((place.path for place in foreign if place not in others), None)
     if own and _can_be_guarded(own):
         return Location(own, others, refused=refused)
-    home = StorePath(_users_folder() / _STORE, _PRIVATE)
-    if not _can_be_guarded(home):
-        home = StorePath(_temporary_folder() / _STORE, _PRIVATE)
     exposed = own is not None
-    return Location(home, others, True, folder if exposed else refused, exposed)
+    return Location(users_store(), others, True, folder if exposed else refused, exposed)
+
+
+def users_store() -> StorePath:
+    """The store for entries that cannot go where they were asked to."""
+    home = StorePath(_users_folder() / _STORE, _PRIVATE)
+    return home if _can_be_guarded(home) else StorePath(_temporary_folder() / _STORE, _PRIVATE)
 
 
 def is_guarded(status: os.stat_result) -> bool:
@@ -158,12 +166,17 @@ def unusable(store: Path, error: Exception) -> CacheError:
 
 def _can_be_guarded(place: StorePath) -> bool:
     """Whether a store here can be closed to others. WSL's /mnt/c shows every mode as 0777."""
-    nearest = next(path for path in (place.path, *place.path.parents) if os.path.lexists(path))
+    nearest = _nearest(place.path)
     with suppress(OSError):
         if not is_guarded(nearest.stat()):
             with tempfile.TemporaryDirectory(prefix=".shadercache-", dir=nearest) as trial:
                 return is_guarded(Path(trial).lstat())
     return True
+
+
+def _nearest(path: Path) -> Path:
+    """Return the longest part of a path that exists. On Windows even the drive may not."""
+    return next((part for part in (path, *path.parents) if os.path.lexists(part)), path.parent)
 
 
 def _is_ours(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -135,6 +135,7 @@ def _with_code(store: Store, identity: Identity, entries: list[ProgramEntry]) ->
     shared = {key for startup in store.startups(identity.backend) for key in startup.programs}
     trip = store.round_trip(identity)
     keeps_nothing = trip is not None and trip.keeps_code is False
+    entries = [replace(e, primed=False) if e.key in shared else e for e in entries]
     return [e for e in entries if e.key in shared or (not keeps_nothing if e.primed else e.files)]
 
 

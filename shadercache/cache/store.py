@@ -25,7 +25,7 @@ from shadercache.cache.entries import (
     decode,
     encode,
 )
-from shadercache.cache.folder import locate
+from shadercache.cache.folder import Location, locate, users_store
 from shadercache.cache.limits import size_limit
 from shadercache.device import Identity
 from shadercache.errors import CacheError
@@ -40,10 +40,17 @@ class Store:
     def __init__(self, folder: Path, *, optional: bool = False, writable: bool = True) -> None:
         """An `optional` store that cannot be written to gives one warning, and goes on reading.
 
+        If it cannot even be made, the user's own is used, since the driver's cache is set aside.
         One that is not `writable` ignores what it is given.
         """
         self.folder = folder
         self.location = locate(folder)
+        self._grown = self._warned = False
+        if optional and not self.location.own.can_be_made():
+            home = users_store()
+            if home.can_be_made():
+                self.location = Location(home)
+                self._warn(f"nothing can be stored in {folder}, so {home.path} is used")
         self._own = StoreDirectory(self.location.own, writable=writable)
         self.directories = [
             self._own,
@@ -53,7 +60,6 @@ class Store:
         self._opened = time.time()
         self._optional = optional
         self.is_writable = writable
-        self._grown = self._warned = False
 
     def __enter__(self) -> Self:
         return self
@@ -166,7 +172,11 @@ class Store:
         return self._get(RoundTripEntry, _round_trip_path(identity))
 
     def put_round_trip(self, entry: RoundTripEntry) -> None:
+        """If the driver keeps nothing, its primed programs are removed."""
         self._put_note(_round_trip_path(entry.identity), entry)
+        if entry.keeps_code is False and not entry.binaries_help:
+            void = [e for e in self.programs() if e.primed and e.identity == entry.identity]
+            self._note(lambda database: database.remove(map(_path_of, void)))
 
     def probe(self, key: str) -> ProbeEntry | None:
         return self._get(ProbeEntry, f"presence/{key}")

@@ -1,7 +1,7 @@
 """From a set of shaders to machine code: look up, compile what is missing, restore, store."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -57,9 +57,8 @@ class CompilePass:
         self._claimed_elsewhere: list[Lookup] = []
         self._compiled: list[ProgramEntry] = []
         backends = backends_for(request.backend, request.device)
-        stored = startup.stored(store, backends)
-        offered = startup.choose(stored, backends, manifests, self._remote)
-        self._shared = {key for entry in (*stored, *offered) for key in entry.programs}
+        offered = startup.choose(store, backends, manifests, self._remote, here=here)
+        self._shared = {key for entry in offered for key in entry.programs}
         self._scheduler = Scheduler(request, offered, here=here)
 
     def __enter__(self) -> Self:
@@ -112,6 +111,8 @@ class CompilePass:
         self, shaders: Sequence[Shader], known: Sequence[ProgramRef] = ()
     ) -> tuple[ProgramInfo, ...]:
         """Look the shaders up, start to compile those that are missing, and return at once."""
+        # A device that was already open has only the shared files that it started with.
+        self._shared = {key for entry in self._scheduler.offered for key in entry.programs}
         new = [shader for shader in dict.fromkeys(shaders) if shader not in self._lookups]
         lookups = self._fetch(self.look_up(new, known))
         misses = [(lookup.program, lookup.reason) for lookup in lookups if self._is_miss(lookup)]
@@ -147,9 +148,9 @@ class CompilePass:
                 self._advance_round_trip()
                 records |= {builds[0].shader: self._record(builds) for builds in unjudged}
         except CompileError:
-            self._store_the_rest(records.values())  # for the programs that did compile
+            self._store_the_rest(records)  # for the programs that did compile
             raise
-        self._store_the_rest(records.values())
+        self._store_the_rest(records)
         compiled = [(x.program, x.reason) for x in records.values() if x.origin == "compiled"]
         if compiled and not self._may_compile:
             raise _refusal(compiled)
@@ -233,14 +234,15 @@ class CompilePass:
             self._compiled.append(entry)
         return record
 
-    def _store_the_rest(self, records: Collection[LoadRecord]) -> None:
+    def _store_the_rest(self, records: Mapping[Shader, LoadRecord]) -> None:
         self._scheduler.stop_workers()
-        startup.store_after(self._store, self._scheduler, {x.program.key for x in records})
+        entries = (self._lookups[shader].entry for shader in records)
+        startup.store_after(self._store, self._scheduler, list(filter(None, entries)))
         # The cache may have been pruned, cleared or started afresh while this pass ran.
-        for lookup in self._lookups.values():
+        for lookup in () if self.problem else self._lookups.values():
             if lookup.entry and not self._store.has_program(self.info.identity.backend, lookup.ref):
                 self._store.put_program(lookup.entry)
-        if (totals := totals_of(records)) != Totals():
+        if (totals := totals_of(records.values())) != Totals():
             self._store.add_to_totals(totals)
 
 

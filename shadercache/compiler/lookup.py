@@ -18,7 +18,7 @@ _MESA_VERSION = re.compile(r"Mesa (\S+)")
 STALE = "the driver did not accept the cached machine code"
 KEEPS_NOTHING = "the driver keeps no machine code from one process to the next"
 UNPROVEN = "the driver has not yet been seen to keep machine code"
-_FILES_GONE = "the driver's files that held it are not in the cache"
+_FILES_GONE = "the driver did not start with the files that held it"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from shadercache.cache import Manifest, ProgramEntry, ProgramRef, StartupEntry, Store
@@ -60,12 +61,13 @@ class RemoteSession:
 
         They replace what is there, which the driver may have turned down.
         """
-        entries = [entry for entry in entries if not entry.primed]
+        openings = startups_of(self._store, {entry.identity for entry in entries})
+        shared = {key for opening in openings for key in opening.programs}
+        entries = [replace(e, primed=False) for e in entries if e.key in shared or not e.primed]
         if not entries or self._is_resting():
             return
         refs = {ProgramRef(entry.name, entry.key) for entry in entries}
         users = [m for m in self._store.manifests() if refs.intersection(m.programs)]
-        openings = startups_of(self._store, {entry.identity for entry in entries})
         with self._tolerance():
             if _may_write():
                 self._remote.bucket.allowance = _ALLOWED_SECONDS

@@ -165,8 +165,9 @@ def test_an_entry_in_another_format_is_a_miss(tmp_path, monkeypatch):
     assert read(tmp_path) is None
 
 
-def test_an_unusable_folder_raises_unless_the_store_is_optional(tmp_path, caplog):
+def test_an_unusable_folder_raises_unless_the_store_is_optional(tmp_path, caplog, monkeypatch):
     (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file" / "home"))
     with pytest.raises(CacheError, match="Not a directory"):
         fill(tmp_path / "file" / "cache")
     with Store(tmp_path / "file", optional=True) as store:

@@ -142,7 +142,7 @@ def test_precompile_takes_several_models_and_compiles_shared_programs_once(model
 def test_with_an_unusable_folder_load_warns_once_and_precompile_raises(model, caplog):
     options = {"backend": "moderngl", "cache_dir": model / "cache"}
     loaded = sc.load(model, **options)
-    assert caplog.text.count("continuing without storing") == 1
+    assert caplog.text.count("nothing can be stored in") == 1
     np.testing.assert_allclose(loaded.run(X)["y"], SOFTMAX_OF_DOUBLE, atol=1e-5)
     with pytest.raises(sc.CacheError, match="cannot use the cache"):
         sc.precompile(model, **options)

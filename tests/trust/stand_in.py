@@ -6,6 +6,7 @@ so that what a compile costs is the stand-in's to decide.
 `nvidia` behaves as that driver was measured to: it compiles as it links, on any number of threads,
 and appends to one pair of files, of which a second process gets its own. Where nothing was measured
 it is unhelpful: it reads the files once, and OpenGL reads its variables at the first program.
+Its files may be written only at exit, before Python's other exit handlers or after them.
 `own` keeps its code out of sight, and `binaries` has it only in OpenGL's program binaries.
 """
 
@@ -17,6 +18,7 @@ import itertools
 import os
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,6 +79,11 @@ class _Files:
             _compile(shader)
             if "writes-at-exit" in QUIRKS:
                 atexit.register(self._append, key + b"\n")
+            elif "writes-last" in QUIRKS:
+                _last.callback(self._append, key + b"\n")
+            elif "indexes-last" in QUIRKS:
+                self._bin.write(key + b"\n")
+                _last.callback(self._toc.write, key + b"\n")
             else:
                 self._append(key + b"\n")
         elif "rejects-files" in QUIRKS:
@@ -86,7 +93,8 @@ class _Files:
         self._bin.write(record), self._toc.write(record)
 
 
-_files, _starting = {}, threading.Lock()
+_files, _starting, _last = {}, threading.Lock(), ExitStack()
+atexit.register(_last.close)  # The first to be registered runs last, as a C library's would.
 
 
 def _files_of(backend):
@@ -101,6 +109,8 @@ def _disguised(search):
         survey = search(backend)
         name = "NVIDIA" if KIND == "nvidia" else "Acme"
         devices = {"name": f"{name} GPU", "driver": f"{name} 580.1", "software": False}
+        if (KIND, backend) == ("nvidia", "wgpu"):  # Through wgpu, not every card names its maker.
+            devices |= {"name": "Tesla T4", "driver": "Vulkan 580.1"}
         adapters = [replace(a, device=replace(a.device, **devices)) for a in survey.adapters]
         return replace(survey, adapters=tuple(adapters))
 
@@ -112,6 +122,8 @@ def _opening(initialise):
         _log("open", "-")
         initialise(backend, *arguments)
         backend.identity = replace(backend.identity, device=backend.device.name)
+        if "upgraded" in QUIRKS:
+            backend.identity = replace(backend.identity, backend_version="99")
         if KIND == "nvidia" and backend.device.backend == "wgpu":
             _files_of("wgpu")
 

@@ -59,6 +59,12 @@ def test_a_home_that_cannot_be_written_costs_one_warning(small):
     assert "SHADERCACHE_DIR" in warning
 
 
+def test_a_folder_that_cannot_be_made_costs_a_warning_but_no_warm_start(small):
+    starts = [start(small, variables={"SHADERCACHE_DIR": small / "cache"}) for _ in range(2)]
+    assert [each.is_warm for each in starts] == [False, True]
+    assert all(str(small / "cache") in each.warnings[0] for each in starts)
+
+
 @pytest.mark.parametrize("home", [None, "/nonexistent"])
 def test_a_user_with_no_home_and_no_account_starts_warm_the_second_time(here, small, users, home):
     variables = {"SHADERCACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": home}

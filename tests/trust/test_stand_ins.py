@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -104,6 +106,66 @@ def test_files_that_are_written_at_exit_are_kept(small, large, driver, monkeypat
     assert_warm(driver, small, large)
 
 
+@pytest.mark.parametrize("quirk", ["writes-last", "indexes-last"])
+def test_a_driver_that_writes_after_python_has_ended_is_left_its_own_folder(
+    small, driver, monkeypatch, quirk
+):
+    monkeypatch.setenv("STAND_IN", f"nvidia {quirk}")
+    assert not any(start(small).is_warm for _ in range(2))
+    assert_warm(driver, small)
+
+
+def test_files_that_a_worker_writes_at_exit_reach_the_remote(here, small, driver, monkeypatch):
+    monkeypatch.setenv("STAND_IN", "nvidia writes-last")
+    monkeypatch.setenv("SHADERCACHE_REMOTE", (here / "remote").as_uri())
+    builder = {"SHADERCACHE_DIR": "builder", "SHADERCACHE_REMOTE_WRITE": "1"}
+    assert command("precompile", small, variables=builder).returncode == 0
+    assert_warm(driver, small)
+
+
+def test_files_that_serve_an_upgraded_backend_unchanged_are_stored_for_it(small, large, driver):
+    upgraded = {"STAND_IN": "nvidia upgraded"}
+    start(large), start(small, variables=upgraded), start(large, variables=upgraded)
+    assert "primed" not in [model.status for model in sc.Cache().models()]
+    assert command("prune", "--other-devices", variables=upgraded).returncode == 0
+    assert_warm(driver, large, variables=upgraded)
+
+
+def test_check_counts_only_the_set_of_files_that_a_load_would_get(small, driver):
+    start(small, variables={"SHADERCACHE_DIR": "whole"})
+    with Store(sc.Cache("whole").folder) as source, Store(sc.Cache().folder) as store:
+        (whole,) = source.startups("moderngl")
+        halves = [replace(whole, key=key, programs=(key,)) for key in whole.programs]
+        store.put_all([*source.programs(), *halves])
+    assert status(small) == "miss"
+
+
+def test_a_model_that_is_new_to_the_cache_gets_the_largest_set(here, small, large, driver):
+    start(large)
+    start(small, variables={"SHADERCACHE_DIR": "beside"})
+    with Store(sc.Cache().folder) as store, Store(here / "beside") as beside:
+        store.put_all(beside.startups("moderngl"))
+    with closing(sqlite3.connect(next(here.glob("cache/*/cache.db")))) as database, database:
+        database.execute("DELETE FROM Cache WHERE key LIKE 'model/%'")
+    assert_warm(driver, large)
+
+
+def test_a_second_model_whose_set_was_not_offered_is_compiled_into_the_first(large, other, driver):
+    for model in (large, other):
+        start(model, variables={"SHADERCACHE_DIR": model.stem})
+        with Store(sc.Cache(model.stem).folder) as source, Store(sc.Cache().folder) as store:
+            store.put_all([*source.programs(), *source.startups("moderngl"), *source.manifests()])
+    first = f"sc.load({str(large)!r})"
+    assert not start(other, before=first).is_warm
+    assert_warm(driver, other, before=first)
+
+
+def test_a_cache_that_was_removed_does_not_come_back_at_exit(here, small, driver):
+    script = "import shadercache as sc, shutil, sys; sc.load(sys.argv[1]); shutil.rmtree('cache')"
+    subprocess.run([sys.executable, "-c", script, small], check=True)
+    assert not (here / "cache").exists()
+
+
 def test_unchanged_files_are_no_hit_if_the_driver_compiled_all_the_same(small, driver):
     start(small)
     again = start(small, variables={"STAND_IN": "nvidia rejects-files"})
@@ -146,8 +208,6 @@ def test_a_first_load_takes_the_files_from_the_remote(here, small, large, driver
 
 
 def test_files_as_the_first_release_stored_them_still_hit(small, driver):
-    from dataclasses import replace
-
     start(small, variables={"SHADERCACHE_DIR": "new"})
     with Store(sc.Cache("new").folder) as new, Store(sc.Cache().folder) as old:
         (files,) = new.startups("moderngl")
@@ -200,7 +260,7 @@ def test_a_driver_that_keeps_nothing_is_never_called_primed(here, small, driver,
     assert driver().devices == 3
     checked = command("check", small)
     assert (checked.returncode, "keeps no machine code" in checked.stdout) == (1, True)
-    assert sc.Cache().models()[0].cached == 0
+    assert (sc.Cache().models()[0].cached, sc.Cache().programs()) == (0, [])
 
     shutil.rmtree(here / "cache")
     runs = [command("precompile", small, "--json") for _ in range(2)]

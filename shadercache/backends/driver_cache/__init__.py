@@ -61,6 +61,10 @@ class DriverFolder:
                 else:
                     os.unsetenv(name)
 
+    def keep_out_shared_files(self) -> None:
+        """Leave a driver that has such files with its own folder."""
+        self._kinds = [kind for kind in self._kinds if not kind.may_share_files()]
+
     def restore(self, files: DriverFiles) -> None:
         for kind in self._kinds:
             if self.path:

@@ -25,6 +25,8 @@ from shadercache.device import Device
 
 _FOLDER = "GLCache"
 _FILE = re.compile(rf"{_FOLDER}(/\w[\w.-]*)+", re.ASCII)
+# Through wgpu a Tesla or a Quadro does not name its maker, but no other has such version numbers.
+_DRIVER = re.compile(r"NVIDIA|^Vulkan \d{3}\.\d")
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvhost-ctrl-gpu")
 _HEADER_BYTES = 32
 # What restoring may take however quick the compile was: the first, and each program.
@@ -38,7 +40,7 @@ _MOST_SETTLING_TURNS = 200
 class NvidiaCache(DriverCache):
     @staticmethod
     def recognises(device: Device) -> bool:
-        return sys.platform == "linux" and "NVIDIA" in f"{device.name} {device.driver}"
+        return sys.platform == "linux" and bool(_DRIVER.search(f"{device.driver} {device.name}"))
 
     @staticmethod
     def variables(folder: Path | None) -> dict[str, str]:
@@ -102,12 +104,13 @@ class NvidiaCache(DriverCache):
 
 
 def _sizes(folder: Path | None) -> dict[str, int]:
-    """Measure the files that hold programs. The driver also makes ones with only a header."""
+    """Measure the files that hold programs. A pair holds none while either has only its header."""
     if folder is None:
         return {}
     named = ((path.relative_to(folder).as_posix(), path) for path in folder.glob(f"{_FOLDER}/**/*"))
     sizes = {name: p.stat().st_size for name, p in named if _FILE.fullmatch(name) and p.is_file()}
-    return {name: size for name, size in sizes.items() if size > _HEADER_BYTES}
+    empty = {Path(name).with_suffix("") for name, size in sizes.items() if size <= _HEADER_BYTES}
+    return {name: size for name, size in sizes.items() if Path(name).with_suffix("") not in empty}
 
 
 def _settled_sizes(folder: Path | None) -> dict[str, int]:
