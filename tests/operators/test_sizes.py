@@ -106,7 +106,9 @@ def test_of_repeated_indices_the_last_wins(backend):
 
 
 def test_a_sequence_that_needs_too_many_launches_is_refused(backend):
-    layer = op.LSTM(Input(floats(100_000, 1, 2)), floats(1, 8, 2), floats(1, 8, 2), hidden_size=2)
+    # With activations of its own, a layer takes launches for every step.
+    operands = Input(floats(100_000, 1, 2)), floats(1, 8, 2), floats(1, 8, 2)
+    layer = op.LSTM(*operands, hidden_size=2, activations=["Sigmoid", "Relu", "Relu"])
     with pytest.raises(sc.InputError, match="limit is 250,000; use a shorter sequence"):
         assert_matches(backend, layer)
 

@@ -91,7 +91,9 @@ def _weights(operands: Operands, scoring: Scoring) -> Tensor:
     if bias and not early and scoring.filling == "BeforeBias":
         scores = add(scores, bias)
     weights = rewrite_rows(SOFTMAX[()], scores, {})
-    return where(apply("Same", weights, weights), weights, 0) if scoring.zeroed_rows else weights
+    if scoring.zeroed_rows:
+        return where(apply("Same", weights, math.nan), scalar(weights, 0), weights)
+    return weights
 
 
 def _stored(x: Tensor) -> Tensor:
