@@ -233,15 +233,22 @@ def test_a_file_may_list_a_loop_before_what_it_reads(backend):
         )
 
 
+NOISY = """
+(int64 n, float[4] x) => (float[?,4] all) {
+  all = Loop(n, "") <body = turn (int64 i, bool go) => (bool again, float[4] noise) {
+    again = Identity(go)
+    noise = RandomNormalLike(x)
+  }>
+}"""
+
+
+def test_a_seed_that_would_repeat_its_noise_at_each_turn_is_refused():
+    with pytest.raises(sc.UnsupportedModelError, match="RandomNormalLike with a seed inside a"):
+        sc.load(written(NOISY.replace("Like", "Like<seed = 1.0>")), workers=0)
+
+
 def test_each_turn_draws_new_noise(backend):
-    model = written("""
-    (int64 n, float[4] x) => (float[?,4] all) {
-      all = Loop(n, "") <body = turn (int64 i, bool go) => (bool again, float[4] noise) {
-        again = Identity(go)
-        noise = RandomNormalLike(x)
-      }>
-    }""")
-    with sc.load(model, backend=backend, workers=0) as loaded:
+    with sc.load(written(NOISY), backend=backend, workers=0) as loaded:
         for n in (5, 300):
             noise = loaded.run({"n": np.array(n), "x": floats(4)})["all"]
             assert len(np.unique(noise, axis=0)) == n

@@ -30,6 +30,12 @@ def test_uniform_noise_is_even_and_new_on_each_run_unless_it_has_a_seed(backend)
     np.testing.assert_array_equal(seeded, again)
 
 
+@pytest.mark.parametrize(("code", "low", "high"), [(1, 2.0**23, 2.0**23 + 4), (10, 0.0, 1.0)])
+def test_uniform_noise_never_rounds_up_to_its_upper_bound(backend, code, low, high):
+    (drawn,), _ = twice(backend, op.RandomUniform(shape=[DRAWS], low=low, high=high, dtype=code))
+    assert low <= drawn.min() < drawn.max() == np.nextafter(drawn.dtype.type(high), 0)
+
+
 @pytest.mark.parametrize(("code", "dtype"), [(None, "float32"), (9, "bool"), (7, "int64")])
 def test_bernoulli_gives_one_with_the_chance_that_it_is_given(backend, code, dtype):
     chances = np.float32([0, 0.02, 0.7, 1])

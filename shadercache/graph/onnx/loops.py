@@ -12,7 +12,7 @@ from shadercache.graph.building import Builder
 from shadercache.graph.host import MALFORMED
 from shadercache.graph.limits import LimitError
 from shadercache.graph.loops import Turn, write_loop
-from shadercache.graph.model import Node
+from shadercache.graph.model import REFUSAL, Node
 from shadercache.graph.origins import origins_of
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ def write_looping(
             raise ValueError(f"its body takes {len(inputs)} inputs, and is given {len(given)}")
         start = len(g.nodes)
         results = write_graph({x.name: name for x, name in zip(inputs, given, strict=True)})
+        g.nodes[start:] = map(_refused_if_seeded, g.nodes[start:])
         inner.update(range(start, len(g.nodes)))
         return results
 
@@ -74,6 +75,13 @@ def write_looping(
     origins = origins_of(replace(node, name=name))
     for position in set(range(first, len(g.nodes))) - inner:
         g.nodes[position] = replace(g.nodes[position], name=name, within=node.op, origins=origins)
+
+
+def _refused_if_seeded(node: Node) -> Node:
+    """Every turn would draw the same numbers."""
+    if "seed" in node.attributes and node.op.startswith(("Bernoulli", "Multinomial", "Random")):
+        return replace(node, op=f"{REFUSAL}a seed inside a loop", within=node.op)
+    return node
 
 
 def _loop(

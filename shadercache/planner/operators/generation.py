@@ -51,7 +51,7 @@ def normal_noise(
     return _noise(x, seed, is_uniform=0, mean=mean, scale=scale)
 
 
-@operator("RandomUniformLike", _noise_programs, types=ALL_TYPES, results=_chosen_type)
+@operator("UniformNoise", _noise_programs, types=ALL_TYPES, results=_chosen_type)
 def uniform_noise(
     x: Tensor, *, dtype: int = 0, low: float = 0.0, high: float = 1.0, seed: float | None = None
 ) -> Tensor:
