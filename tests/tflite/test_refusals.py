@@ -3,7 +3,7 @@
 import pytest
 
 import shadercache as sc
-from tests.tflite.files import Network, floats
+from tests.tflite.files import Network, floats, ints
 
 
 def test_a_result_that_is_quantised_by_channel_is_unsupported():
@@ -19,3 +19,10 @@ def test_a_string_that_passes_through_is_called_a_string():
     n.graph.inputs.append(text.index)
     with pytest.raises(sc.UnsupportedModelError, match="'text' has string data"):
         sc.load(n.packed(text), workers=0)
+
+
+def test_an_update_that_is_wider_than_its_operand_is_malformed():
+    n = Network()
+    y = n("DYNAMIC_UPDATE_SLICE", n.input(floats(4, 5)), n.input(floats(2, 6)), ints(0, 0))
+    with pytest.raises(sc.ModelError, match=r"an update of shape \(2, 6\) exceeds \(4, 5\)"):
+        sc.load(n.packed(y), workers=0)

@@ -111,6 +111,9 @@ def dynamic_update_slice(g: Builder, x: Value, update: Value, starts: Value) -> 
     """A start is moved so that the update fits. No shape depends on it, so it is not read back."""
     if not x.rank == update.rank == (starts.tensor.shape or (0,))[0]:
         raise ValueError("its operand, its update and its start indices differ in rank")
+    extents = zip(update.tensor.shape, x.tensor.shape, strict=False)
+    if any(size and extent and size > extent for size, extent in extents):
+        raise ValueError(f"an update of shape {update.tensor.shape} exceeds {x.tensor.shape}")
     shape, sizes = g("Shape", x), g("Shape", update)
     first = g("Max", g("Min", g.cast(starts, np.int64), g("Sub", shape, sizes)), 0)
     places = g.name_of(0)
