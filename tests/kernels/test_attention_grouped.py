@@ -94,6 +94,7 @@ def test_a_step_takes_four_launches_and_checks_its_lengths_on_the_device(backend
     [
         ([None, None, np.ones(2, np.float32)], {}, "the input 'head_sink'"),
         ([np.zeros((1, 1), np.int64)], {}, "the input 'position_ids'"),
+        ([], {"local_window_size": 0}, "local_window_size=0"),
         ([], {"smooth_softmax": 1}, "smooth_softmax=1"),
         ([], {"k_quant_type": "PER_TENSOR"}, "k_quant_type='PER_TENSOR'"),
     ],

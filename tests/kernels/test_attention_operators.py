@@ -11,7 +11,7 @@ from tests.kernels.attention_models import (
     contrib_model,
     drawn_briefly,
 )
-from tests.operators.building import Input, op
+from tests.operators.building import Input, build, op
 from tests.operators.comparing import assert_matches, onnx_reference
 
 
@@ -149,6 +149,45 @@ def test_embedding_and_normalisation_match(optional):
     assert_contrib_matches("wgpu", *contrib.EmbedLayerNormalization(*operands, outputs=3))
 
 
+@pytest.mark.parametrize("optional", [False, True])
+def test_quantised_embedding_and_normalisation_match(optional):
+    draw = Plain()
+    ids, segment_ids, mask = (draw.tensor((2, 5), "int32", 0, n) for n in (8, 1, 1))
+    weights = [draw.array((*rows, 12), "uint8", 0, 255) for rows in ([9], [7], [2], [], [])]
+    scales = [np.float32(0.01 * n) for n in range(1, 6)]
+    zeros = [np.uint8(100 + 10 * n) for n in range(5)]
+    if not optional:
+        segment_ids = mask = weights[2] = scales[2] = zeros[2] = None
+    operands = ids, segment_ids, *weights, mask, *scales, *zeros
+    assert_contrib_matches("wgpu", *contrib.QEmbedLayerNormalization(*operands, outputs=2))
+
+
+def test_the_layers_of_a_hybrid_decoder_match(backend):
+    draw = Plain()
+    queries, keys, values = (draw.tensor((2, 5, n), low=-0.5, high=0.5) for n in (16, 8, 12))
+    gates = draw.tensor((2, 5, 2), low=-1, high=0), draw.tensor((2, 5, 2), low=0, high=1)
+    state, history = draw.tensor((2, 2, 4, 6)), draw.tensor((2, 5, 4))
+    assert_contrib_matches(
+        backend,
+        *contrib.LinearAttention(
+            queries, keys, values, state, *gates, q_num_heads=4, kv_num_heads=2, outputs=2
+        ),
+        *contrib.CausalConvWithState(
+            keys, draw.array((5, 1, 3)), None, history, activation="silu", dilation=2, outputs=2
+        ),
+    )
+
+
+def test_causal_attention_over_more_new_keys_than_queries_is_refused():
+    queries, keys = (Plain().tensor((1, tokens, 8)) for tokens in (2, 5))
+    result = contrib.MultiHeadAttention(queries, keys, keys, num_heads=1, unidirectional=1)
+    with (
+        sc.load(contrib_model(result), workers=0) as model,
+        pytest.raises(sc.InputError, match="unidirectional, with 5 keys for 2 queries"),
+    ):
+        model.run(build(result)[1])
+
+
 def test_what_is_not_computed_is_refused_by_name():
     x, weights, ids = Plain().tensor((1, 2, 8)), Plain().array((8, 24)), np.zeros(1, np.int32)
     refused = {
@@ -157,6 +196,8 @@ def test_what_is_not_computed_is_refused_by_name():
         "with the input 'past_sequence_length'": contrib.MultiHeadAttention(
             x, x, x, *[None] * 5, ids, num_heads=2
         ),
+        "CausalConvWithState with ndim=2": contrib.CausalConvWithState(x, x, ndim=2),
+        "the attribute 'state_window'": contrib.LinearAttention(x, x, x, state_window=2),
         "RotaryEmbedding with scale=2.0": contrib.RotaryEmbedding(x, ids, x, x, scale=2.0),
     }
     for cause, result in refused.items():

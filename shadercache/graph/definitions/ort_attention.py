@@ -7,6 +7,7 @@ import numpy as np
 from shadercache.graph.building import Builder
 from shadercache.graph.definitions.general import sum_
 from shadercache.graph.definitions.ort_quantised import matmul_to_float
+from shadercache.graph.definitions.quantised import dequantize
 from shadercache.graph.definitions.registry import Value, cast, definition
 
 _FIRST, _SECOND = np.array([0]), np.array([1])
@@ -101,3 +102,31 @@ def embed_layer_norm(
     else:
         lengths = g("Expand", np.array(0, np.int32), g("Shape", ids, end=1))
     return [g("LayerNormalization", total, scale, shift, epsilon=epsilon), lengths, total]
+
+
+@definition("com.microsoft.QEmbedLayerNormalization")
+def quantised_embed_layer_norm(
+    g: Builder, ids: str, segment_ids: str | None, *operands: Any, epsilon: float = 1e-12
+) -> list[str]:
+    """The operands are five weights, the mask, and then the weights' scales and zero points."""
+    triples = zip(operands[:5], operands[6:11], operands[11:], strict=True)
+    weights = [x and dequantize(g, x, scale, zero) for x, scale, zero in triples]
+    inputs = [x or "" for x in (ids, segment_ids, *weights, operands[5])]
+    return g.several("com.microsoft.EmbedLayerNormalization", 2, *inputs, epsilon=epsilon)
+
+
+@definition("com.microsoft.LinearAttention")
+def linear_attention(g: Builder, *operands: str | None, **attributes: Any) -> list[str]:
+    """ONNX took this operator over, without its later attributes."""
+    shared = "q_num_heads", "kv_num_heads", "update_rule", "scale", "chunk_size"
+    if others := attributes.keys() - shared:
+        raise NotImplementedError(f"the attribute {min(others)!r}")
+    return g.several("LinearAttention", 2, *[x or "" for x in operands], **attributes)
+
+
+@definition("com.microsoft.CausalConvWithState")
+def causal_conv(g: Builder, *operands: str | None, ndim: int = 1, **attributes: Any) -> list[str]:
+    """ONNX took this operator over, for one axis."""
+    if ndim != 1:
+        raise NotImplementedError(f"ndim={ndim}")
+    return g.several("CausalConvWithState", 2, *[x or "" for x in operands], **attributes)

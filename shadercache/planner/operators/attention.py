@@ -136,6 +136,9 @@ def multi_head_attention(
         projected.append(split_heads(add(x, bias.narrow(0, start, end)) if bias else x, num_heads))
         start = end
     q, k, v = (*projected, key, value)[:3]
+    # ONNX Runtime would show the last query every key, and the others only the first few.
+    if unidirectional and 1 < q.shape[2] < k.shape[2]:
+        raise ValueError(f"it is unidirectional, with {k.shape[2]} keys for {q.shape[2]} queries")
     k, v = after_past(past_key, k), after_past(past_value, v)
     scoring = Scoring(
         scale or default_scale(q),

@@ -24,6 +24,8 @@ def _programs(use: Use) -> list[Program]:
     for position, name in _REFUSED_INPUTS.items():
         if use.node.input(position):
             raise Unsupported(f"the input {name!r}")
+    if use.node.attributes.get("local_window_size") == 0:
+        raise Unsupported("local_window_size=0")
     return [*ATTENTION, *ATTENTION_CACHE]
 
 
