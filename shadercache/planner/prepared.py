@@ -12,6 +12,9 @@ from shadercache.planner.steps import Step, choose_steps
 from shadercache.programs import Program, shaders_of
 from shadercache.programs.kernels.movement import COPY
 
+_FEW = 8
+"""Constants are few if they take less than one byte in so many."""
+
 
 @dataclass(frozen=True, eq=False)
 class PreparedGraph:
@@ -39,6 +42,11 @@ class PreparedGraph:
     def packed(self) -> Graph:
         """Return the graph with every constant laid out, which is all that `restore` needs."""
         constants = {name: self._arranged(name, x) for name, x in self.graph.constants.items()}
+        # A few biases that are still views of the model's file would keep all of it in memory.
+        rest = {id(x): x for name, x in constants.items() if name not in self.packers}
+        if _FEW * sum(x.nbytes for x in rest.values()) < sum(x.nbytes for x in constants.values()):
+            copies = {key: x.copy() for key, x in rest.items()}
+            constants = {name: copies.get(id(x), x) for name, x in constants.items()}
         return replace(self.graph, constants=constants)
 
     @memory_as_limit()

@@ -61,6 +61,8 @@ def load_on_gpu(
         storing = in_background(prepared.store_graph, store)
         try:
             engine = GpuEngine(prepared.graph, compiler.backend, programs)
+            manifest = prepared.manifest(programs)
+            del prepared  # The compilers can use the memory of its weights.
             mark("weights")
 
             try:
@@ -70,7 +72,7 @@ def load_on_gpu(
                 # 6. The cached programs are restored, and the compiled ones stored.
                 engine.records = compiler.finish(partial(task.report, "compiling"))
                 engine.stats = stats_of(engine.records)
-                store.put_manifest(prepared.manifest(programs))
+                store.put_manifest(manifest)
                 engine.bind_ahead()
             except BaseException:
                 engine.close()

@@ -89,6 +89,13 @@ def test_float32_is_not_packed_even_where_it_could_be():
     assert device_bytes(model) == 4 * 800 * 800
 
 
+def test_packed_weights_do_not_keep_the_models_file_in_memory():
+    product = n_bits(256, 4096, 4, 32, bias=normal(4096))
+    graph = read_model(model_of(product(Input(normal(1, 256))))[0])
+    packed = prepare(graph).packed().constants.values()
+    assert not any(np.may_share_memory(x, y) for x in graph.constants.values() for y in packed)
+
+
 def test_a_large_quantised_product_is_cut_by_columns(backend, monkeypatch):
     monkeypatch.setattr(splitting, "LARGEST_PIECE", 1000)
     product = n_bits(100, 150, 4, 32, "u1", bias=normal(150))
@@ -177,6 +184,7 @@ def product(**changes):
         (product(block_size=24), "not a power of two"),
         (product(position=2, operand=normal(41)), "scales have the shape"),
         (product(position=3, operand=levels("uint8", 20, 2)), "zero points have the shape"),
+        (product(position=5, operand=normal(21)), "bias has the shape"),
         (changed(block_table("int4", (4, 64), 4, False)(TOKENS), block_size=32), "scales have"),
         (gguf("q4_0", levels("uint8", 35), 2, 32), "35 bytes are not gguf:q4_0"),
         (gguf("q6_k", levels("uint8", 209), 1, 256), "210 bytes"),

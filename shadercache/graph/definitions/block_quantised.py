@@ -72,6 +72,8 @@ def matmul_n_bits(
     if groups and (_constant(g, groups, "groups")[:K] != np.arange(K) // block_size).any():
         raise NotImplementedError("a g_idx that reorders its weights")
     factors = _shaped(g, scales, "scales", (N, blocks)), _zero_points(g, zeros, (N, blocks), bits)
+    if bias in g.constants and (shape := g.constants[bias].shape) != (N,):
+        raise ValueError(f"its bias has the shape {shape}, but its sizes need {(N,)}")
     y = g("MatMul", a, g.keep(Quantised(levels, *factors, K, block_size, bits).T, b))
     return g("Add", y, bias) if bias else y
 
