@@ -1,8 +1,8 @@
 """Finds attention where an exporter spelled it out, and makes it one `FusedAttention` node.
 
-The pattern is a product, an optional scale and soft cap, up to one added mask and one `Where`, a
-softmax along the last axis, an optional guard against NaN, and a second product. The node also
-takes the scaling of queries and keys, and the views of keys and values that might copy them.
+The pattern is a product, an optional scale and soft cap, an added mask with a `Where` or a bias
+for positions, a softmax along the last axis, an optional guard against NaN, and a second product.
+The node also takes the scaling of queries and keys, and the views that might copy keys or values.
 """
 
 from collections import defaultdict
@@ -23,7 +23,9 @@ _INPUTS = (
     *("queries", "keys", "values", "bias", "condition"),
     *("query_factor", "key_factor", "score_factor"),
     *("repeated_key_shape", "key_shape", "transposed_key_shape", "value_shape"),
+    "inner_bias",
 )
+_MOST_MASKS = 2
 _LARGEST_FACTOR = 2**12
 """With a larger one, it could matter on which side of a sum the factor is."""
 
@@ -125,9 +127,13 @@ class _Finder:
     def _scores(self, name: str, outer: _Match) -> _Match | None:
         """Return a new match, since an Add has two operands to try."""
         ways: list[tuple[str, dict[str, str], dict[str, Any]]] = []
-        if "bias" not in outer.inputs and (add := self._made_by(name, "Add")):
-            ways = [(x, {"bias": y}, {}) for x, y in (add.inputs, add.inputs[::-1])]
-        elif "condition" not in outer.inputs and (where := self._made_by(name, "Where")):
+        has_room = len(outer.inputs) < _MOST_MASKS
+        if has_room and (add := self._made_by(name, "Add")):
+            role = "inner_bias" if "bias" in outer.inputs else "bias"
+            ways = [(x, {role: y}, {}) for x, y in (add.inputs, add.inputs[::-1])]
+        elif (
+            has_room and "condition" not in outer.inputs and (where := self._made_by(name, "Where"))
+        ):
             filling = "BeforeBias" if "bias" in outer.inputs else "AfterBias"
             for side in (1, 2):
                 if (fill := self._number(where.inputs[side])) is not None:
@@ -176,9 +182,8 @@ class _Finder:
         """Return a value and the constant that makes `name` of it, which may be `name` and 1."""
         if node := self._made_by(name, "Mul") or self._made_by(name, "Div"):
             for x, y in (node.inputs, node.inputs[::-1])[: 2 if node.op == "Mul" else 1]:
-                if (number := self._number(y)) and 1 / _LARGEST_FACTOR < abs(
-                    number
-                ) < _LARGEST_FACTOR:
+                number = self._number(y)
+                if number and 1 / _LARGEST_FACTOR < abs(number) < _LARGEST_FACTOR:
                     return x, number if node.op == "Mul" else 1 / number
         return name, 1.0
 

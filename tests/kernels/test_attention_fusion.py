@@ -31,7 +31,7 @@ def guarded(weights):
 
 def masked(draw, scores, shape):
     """Some rows may be masked fully, by either kind of mask."""
-    for kind in draw.choice((), ("add",), ("where",), ("add", "where"), ("where", "add")):
+    for kind in draw.choice("", "add", "where", "add where", "where add", "add add").split():
         hidden, mask_shape = draw.choice(LOWEST, -np.inf), draw.broadcastable(shape)
         if kind == "add":
             mask = draw.computed(draw.among([0, 0.5, hidden], mask_shape))
@@ -140,6 +140,16 @@ def test_splitting_repeating_and_merging_heads_take_no_launches(backend, device_
     y = op.Reshape(op.Transpose(op.MatMul(weights, v), perm=[0, 2, 1, 3]), [2, 9, 48])
     programs = launched(y, backend)
     assert programs == ["attention"] if device_class == "hardware" else "attention" not in programs
+
+
+def test_a_bias_for_positions_before_the_mask_is_fused_too(backend, device_class):
+    draw = Plain()
+    q, k, v, positions = (Input(draw.array(shape)) for shape in (*[(2, 3, 8, 8)] * 3, (3, 8, 8)))
+    mask = np.zeros((2, 1, 1, 8), np.float32)
+    mask[0, ..., 5:] = mask[1] = LOWEST
+    y = op.MatMul(op.Softmax(op.Add(op.Add(op.MatMul(q, k), positions), Input(mask))), v)
+    assert ("attention" in launched(y, backend)) == (device_class == "hardware")
+    assert_matches(backend, y)
 
 
 @pytest.mark.parametrize(

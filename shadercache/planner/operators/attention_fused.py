@@ -9,7 +9,7 @@ import numpy as np
 from shadercache.graph import views
 from shadercache.graph.model import Array
 from shadercache.planner.launches.attention import Operands, Scoring
-from shadercache.planner.launches.elementwise import mul
+from shadercache.planner.launches.elementwise import add, mul
 from shadercache.planner.operators.attention_products import attention_programs, compute_attention
 from shadercache.planner.operators.registry import Use, operator
 from shadercache.planner.tensor import Tensor, broadcast_shapes, literal
@@ -51,7 +51,7 @@ def _programs(use: Use) -> Iterator[Program]:
         condition=bool(use.node.input(4)),
         guard="zeroed_rows" in attributes,
     )
-    if use.node.input(5) or use.node.input(6):
+    if any(map(use.node.input, (5, 6, 12))):
         yield from ARITHMETIC
 
 
@@ -69,6 +69,7 @@ def fused_attention(
     key_shape: Array | None = None,
     transposed_key_shape: Array | None = None,
     value_shape: Array | None = None,
+    inner_bias: Tensor | None = None,
     *,
     scale: float = 1.0,
     divides: int = 0,
@@ -96,6 +97,8 @@ def fused_attention(
     k = reshaped(k, transposed_key_shape, "transposed_key_shape")
     v = reshaped(_Regrouped(values, values.shape), value_shape, "value_shape")
 
+    if bias and inner_bias:
+        bias = add(inner_bias, bias)
     if query_factor is not None and not _is_plain(query_factor):
         queries, query_factor = mul(queries, literal(queries.tape, query_factor)), None
     if key_factor is not None and not _is_plain(key_factor):
