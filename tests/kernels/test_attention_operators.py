@@ -162,22 +162,6 @@ def test_quantised_embedding_and_normalisation_match(optional):
     assert_contrib_matches("wgpu", *contrib.QEmbedLayerNormalization(*operands, outputs=2))
 
 
-def test_the_layers_of_a_hybrid_decoder_match(backend):
-    draw = Plain()
-    queries, keys, values = (draw.tensor((2, 5, n), low=-0.5, high=0.5) for n in (16, 8, 12))
-    gates = draw.tensor((2, 5, 2), low=-1, high=0), draw.tensor((2, 5, 2), low=0, high=1)
-    state, history = draw.tensor((2, 2, 4, 6)), draw.tensor((2, 5, 4))
-    assert_contrib_matches(
-        backend,
-        *contrib.LinearAttention(
-            queries, keys, values, state, *gates, q_num_heads=4, kv_num_heads=2, outputs=2
-        ),
-        *contrib.CausalConvWithState(
-            keys, draw.array((5, 1, 3)), None, history, activation="silu", dilation=2, outputs=2
-        ),
-    )
-
-
 def test_causal_attention_over_more_new_keys_than_queries_is_refused():
     queries, keys = (Plain().tensor((1, tokens, 8)) for tokens in (2, 5))
     result = contrib.MultiHeadAttention(queries, keys, keys, num_heads=1, unidirectional=1)
@@ -196,8 +180,6 @@ def test_what_is_not_computed_is_refused_by_name():
         "with the input 'past_sequence_length'": contrib.MultiHeadAttention(
             x, x, x, *[None] * 5, ids, num_heads=2
         ),
-        "CausalConvWithState with ndim=2": contrib.CausalConvWithState(x, x, ndim=2),
-        "the attribute 'state_window'": contrib.LinearAttention(x, x, x, state_window=2),
         "RotaryEmbedding with scale=2.0": contrib.RotaryEmbedding(x, ids, x, x, scale=2.0),
     }
     for cause, result in refused.items():

@@ -10,6 +10,7 @@ from shadercache.graph.definitions import (  # noqa: F401
     gguf,
     ort_attention,
     ort_fused,
+    ort_hybrid,
     ort_quantised,
     quantised,
     random,

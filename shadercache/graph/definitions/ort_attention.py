@@ -113,20 +113,3 @@ def quantised_embed_layer_norm(
     weights = [x and dequantize(g, x, scale, zero) for x, scale, zero in triples]
     inputs = [x or "" for x in (ids, segment_ids, *weights, operands[5])]
     return g.several("com.microsoft.EmbedLayerNormalization", 2, *inputs, epsilon=epsilon)
-
-
-@definition("com.microsoft.LinearAttention")
-def linear_attention(g: Builder, *operands: str | None, **attributes: Any) -> list[str]:
-    """ONNX took this operator over, without its later attributes."""
-    shared = "q_num_heads", "kv_num_heads", "update_rule", "scale", "chunk_size"
-    if others := attributes.keys() - shared:
-        raise NotImplementedError(f"the attribute {min(others)!r}")
-    return g.several("LinearAttention", 2, *[x or "" for x in operands], **attributes)
-
-
-@definition("com.microsoft.CausalConvWithState")
-def causal_conv(g: Builder, *operands: str | None, ndim: int = 1, **attributes: Any) -> list[str]:
-    """ONNX took this operator over, for one axis."""
-    if ndim != 1:
-        raise NotImplementedError(f"ndim={ndim}")
-    return g.several("CausalConvWithState", 2, *[x or "" for x in operands], **attributes)
