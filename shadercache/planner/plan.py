@@ -110,7 +110,10 @@ class Planner:
         while True:
             with _working_on(inputs, tape):
                 start, (time, unknown) = time, self._advance(values, time)
-                launches = [*chain(*values.launches[start:time]), *tape.take_launches()]
+                launches = [
+                    *chain(*filter(None, values.launches[start:time])),
+                    *tape.take_launches(),
+                ]
                 tape.end_segment(len(launches))
             alive = self._alive(values, time) if unknown else None
             segment = cutter.cut(launches, unknown or values.outputs, alive, borders)

@@ -10,7 +10,7 @@ import pytest
 import shadercache as sc
 from shadercache.planner import preparing
 from tests.operators.building import Input, build, call, onnx_type, op, typed_model
-from tests.operators.comparing import assert_close, onnx_runtime
+from tests.operators.comparing import assert_close, assert_matches, onnx_runtime
 from tests.operators.drawing import drawn
 from tests.operators.packed import assert_agrees, dequantised, model_of, n_bits
 
@@ -82,6 +82,21 @@ def test_a_constant_index_takes_no_launch_and_is_still_checked():
     assert [name for name, _ in launches_of(op.Relu(op.Gather(ones(3, 8), -2)))] == ["arithmetic"]
     with pytest.raises(sc.InputError, match=r"Gather node .* outside the range -3 to 2"):
         launches_of(op.Gather(ones(3, 8), [1, 2, 3]))
+
+
+@briefly_drawn
+def test_two_parts_of_any_layout_join(backend, draw):
+    shape, dtype = list(draw.shape(1)), draw.choice("float32", "int64", "bool")
+    axis, parts = draw.axis(len(shape)), []
+    for _ in range(2):
+        shape[axis] = draw.choice(1, 7, 2, 0)
+        parts.append(draw.tensor(shape, dtype))
+    assert_matches(backend, op.Concat(*parts, axis=axis), op.Concat(*parts[:1] * 2, axis=axis))
+
+
+def test_two_parts_join_in_one_launch_on_hardware(device_class):
+    launches = launches_of(op.Concat(ones(2, 9, 4), ones(2, 1, 4), axis=1))
+    assert len(launches) == (1 if device_class == "hardware" else 2)
 
 
 def rms_norm(x, scale, spelling, square=lambda x: op.Pow(x, 2.0)):

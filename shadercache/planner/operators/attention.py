@@ -21,12 +21,15 @@ from shadercache.planner.tensor import Tensor, positions
 from shadercache.programs import Program
 from shadercache.programs.kernels.attention import ATTENTION
 from shadercache.programs.kernels.elementwise import ARITHMETIC, CAST
+from shadercache.programs.kernels.movement import JOIN
 
 
 def _attention_programs(use: Use) -> Iterator[Program]:
     if any(use.node.outputs[3:]):
         raise Unsupported("the output 'qk_matmul_output'")
     yield from ATTENTION
+    if use.node.input(4):
+        yield from JOIN
     if use.node.input(3) and use.dtypes[3].kind in "iu":
         yield from CAST
 
@@ -100,6 +103,8 @@ def _multi_head_programs(use: Use) -> Iterator[Program]:
     if any(use.node.outputs[3:]):
         raise Unsupported("the output 'qk'")
     yield from ATTENTION
+    if use.node.input(6):
+        yield from JOIN
     if use.node.input(3):
         yield from ARITHMETIC
     if use.node.input(4):

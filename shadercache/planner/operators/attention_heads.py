@@ -1,7 +1,7 @@
 """Attention over tensors of shape (batch, heads, tokens, channels), as its operators have them."""
 
 from shadercache.planner.launches.attention import Operands, Scoring, launch_attention
-from shadercache.planner.operators.movement import concat
+from shadercache.planner.operators.movement import join
 from shadercache.planner.tensor import Tensor
 
 TOKENS_FIRST = (0, 2, 1, 3)
@@ -20,7 +20,7 @@ def merge_heads(x: Tensor) -> Tensor:
 
 
 def after_past(past: Tensor | None, x: Tensor) -> Tensor:
-    return concat(past, x, axis=2) if past else x
+    return join(past, x, axis=2) if past else x
 
 
 def default_scale(queries: Tensor) -> float:

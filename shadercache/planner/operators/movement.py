@@ -1,5 +1,6 @@
 """Operators that move or view elements without computing on them."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,9 @@ from shadercache.planner.elements import ALL_TYPES, BOOL, FLOAT, INT64, INTEGERS
 from shadercache.planner.launches.elementwise import scalar
 from shadercache.planner.launches.indexed import take
 from shadercache.planner.operators.registry import Use, always, operator
-from shadercache.planner.tensor import Tensor, literal
+from shadercache.planner.tensor import Tensor, axes_of, literal
 from shadercache.programs import Program
-from shadercache.programs.kernels.movement import GATHER
+from shadercache.programs.kernels.movement import GATHER, JOIN
 
 Order = Literal["DCR", "CRD"]
 
@@ -37,18 +38,43 @@ operator("ConstantOfShape", types=INTEGERS, results=_type_of_value)(
 operator("Range", types=NUMBERS)(HOST_OPERATORS["Range"])
 
 
-@operator("Concat", types=ALL_TYPES)
-def concat(first: Tensor, *others: Tensor, axis: int) -> Tensor:
+def _concat_programs(use: Use) -> list[Program]:
+    return [*JOIN] if len(use.node.inputs) == 2 else []
+
+
+@operator("Concat", _concat_programs, types=ALL_TYPES)
+def join(first: Tensor, *others: Tensor, axis: int) -> Tensor:
+    """On hardware two parts, such as a cache and its new token, take one launch."""
     parts, axis = (first, *others), axis_in(axis, first.ndim)
-    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
-        raise ValueError(f"the shapes {[x.shape for x in parts]} differ outside axis {axis}")
-    joined = (*first.shape[:axis], sum(x.shape[axis] for x in parts), *first.shape[axis + 1 :])
-    y = first.new(joined, max(parts, key=lambda x: x.size).memory_order())
-    start = 0
+    if len(parts) != 2 or not all(x.size for x in parts) or not JOIN.serves(first.tape.target):
+        return concat(*parts, axis=axis)
+    y, second = _room_for(parts, axis), others[0]
+    position = y.view(y.shape, tuple([int(each == axis) for each in range(y.ndim)]))
+    y.tape.walk(
+        JOIN[()],
+        (y.storage, first.storage, second.storage),
+        axes_of(y, first, second, position),
+        (y.offset, first.offset, second.offset, 0),
+        {"boundary": first.shape[axis], "stride": second.strides[axis]},
+    )
+    return y
+
+
+def concat(*parts: Tensor, axis: int) -> Tensor:
+    axis = axis_in(axis, parts[0].ndim)
+    y, start = _room_for(parts, axis), 0
     for x in parts:
         y.narrow(axis, start, start + x.shape[axis]).assign(x)
         start += x.shape[axis]
     return y
+
+
+def _room_for(parts: Sequence[Tensor], axis: int) -> Tensor:
+    first = parts[0]
+    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
+        raise ValueError(f"the shapes {[x.shape for x in parts]} differ outside axis {axis}")
+    joined = (*first.shape[:axis], sum(x.shape[axis] for x in parts), *first.shape[axis + 1 :])
+    return first.new(joined, max(parts, key=lambda x: x.size).memory_order())
 
 
 def _pad_programs(use: Use) -> list[Program]:

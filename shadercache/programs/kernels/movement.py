@@ -13,6 +13,15 @@ COPY = Kernel(
     scalars=WALK,
 )
 
+JOIN = Kernel(
+    "join",
+    body=["divide", "walk", "join"],
+    writes={"y": "u32"},
+    reads={"first": "u32", "second": "u32"},
+    scalars={**WALK, "boundary": I32, "stride": I32},
+    software=None,
+)
+
 GATHER = Kernel(
     "gather",
     body=["divide", "walk", "fault", "index", "gather"],
