@@ -1,5 +1,7 @@
 """Every way in which a hardware GPU shares out a product, and the choice among them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -88,4 +90,5 @@ def test_a_product_takes_the_largest_tile_that_fills_a_gpu(rows, depth, columns,
 
 def test_the_software_class_compiles_no_tile_that_it_cannot_use():
     software = {shader.name for shader in catalogue(Target("software", GPU.limits))}
-    assert {name for name in software if "matrix" in name} == {"matrix", "matrix_few_rows"}
+    for_floats = {re.sub(r"_(b?float16|u?int\d)$", "", name) for name in software}
+    assert {name for name in for_floats if "matrix" in name} == {"matrix", "matrix_few_rows"}

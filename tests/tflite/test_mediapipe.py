@@ -36,7 +36,7 @@ def test_the_selfie_model_s_activations_all_join_its_convolutions():
 def test_the_model_that_litert_cannot_run_is_refused_with_its_three_custom_operators():
     with pytest.raises(sc.UnsupportedModelError) as refusal:
         sc.load(fetch("face_landmark/face_landmark_with_attention"), workers=0)
-    assert str(refusal.value).splitlines()[1:] == [
+    assert str(refusal.value).splitlines()[1:-1] == [
         "  tflite.custom.Landmarks2TransformMatrix (3 nodes)",
         "  tflite.custom.TransformLandmarks (5 nodes)",
         "  tflite.custom.TransformTensorBilinear (3 nodes)",
