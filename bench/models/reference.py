@@ -22,6 +22,8 @@ class Reference:
         options.add_session_config_entry("optimization.enable_gelu_approximation", f"{tanh_gelu:d}")
         # Otherwise its sums of signed 8-bit weights saturate on x86 processors that lack VNNI.
         options.add_session_config_entry("session.x64quantprecision", "1")
+        # Otherwise it rounds activations to 8 bits before a product with dequantised weights.
+        options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
         options.log_severity_level = 3
         options.intra_op_num_threads = threads
         with _refusals_reported():

@@ -13,11 +13,15 @@ fn run_stage(stage: i32, image: i32, lane: i32) {
     let start: i32 = params.starts[stage] + index.task;
 
     var sum: Partial = ZERO;
-    for (var term: i32 = index.thread; has_task && term < terms; term += size) {
-        if stage == 0 {
-            sum += sums[start + image * params.image_strides.w + term * params.pixel_strides.w];
-        } else {
-            sum += channels[term] * layers[start + term * quads];
+    // Every lane takes as many turns, or Microsoft's FXC refuses the barriers of the next stage.
+    for (var first: i32 = 0; first < terms; first += size) {
+        let term: i32 = first + index.thread;
+        if has_task && term < terms {
+            if stage == 0 {
+                sum += sums[start + image * params.image_strides.w + term * params.pixel_strides.w];
+            } else {
+                sum += channels[term] * layers[start + term * quads];
+            }
         }
     }
     sum = merge_thread_group(sum, lane, size, spacing);
