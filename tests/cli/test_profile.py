@@ -69,7 +69,9 @@ def test_a_cold_trace_has_workers_restoring_priming_and_kernels(spawn, block):
     assert [x["args"] for x in found["kernels"]] == data["kernels"]
     spans = [x for track in found.values() for x in track]
     compiled = {x["name"]: x["ts"] + x["dur"] for x in spans if x["cat"] == "compile"}
-    assert {x["name"] for x in found["restore"]} == {x["name"] for x in found["priming"]}
+    by_worker = {x["name"] for x in found["worker 1"] if x["cat"] == "compile"}
+    assert {x["name"] for x in found["restore"]} >= by_worker > set()
+    assert {x["name"] for x in found["priming"]} == set(compiled)
     assert all(compiled[x["name"]] < x["ts"] < found["kernels"][0]["ts"] for x in found["restore"])
 
 

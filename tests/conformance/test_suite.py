@@ -19,7 +19,7 @@ def test_the_recorded_cases_pass_and_every_other_is_refused(backend, tmp_path):
     refusals = fresh(_refusals, backend, tmp_path)
     recorded = set(RECORD.read_text(encoding="utf-8").split())
     assert len(refusals) == 1808
-    assert len(recorded) >= 1300
+    assert len(recorded) >= 1740
     assert {name: refusals[name] for name in recorded if refusals[name]} == {}
     unrecorded = [name for name, why in refusals.items() if why is None and name not in recorded]
     assert unrecorded == [], "record them with `python -m tests.conformance`"

@@ -55,9 +55,12 @@ def test_an_error_from_a_worker_points_to_the_users_own_line(backend, tmp_path):
         sc.precompile(broken, backend=backend, cache_dir=tmp_path, workers=1)
 
 
+def _check(backend, folder):
+    verdict = sc.Cache(folder).check(SQUARE, backend=backend)
+    return verdict.name, verdict.status, [each.status for each in verdict.programs]
+
+
 def test_check_says_whether_a_kernel_would_start_warm(backend, tmp_path):
-    cache = sc.Cache(tmp_path)
-    assert [each.status for each in cache.check(SQUARE, backend=backend).programs] == ["miss"]
+    assert fresh(_check, backend, tmp_path) == ["square", "miss", ["miss"]]
     sc.precompile(SQUARE, backend=backend, cache_dir=tmp_path, workers=1)
-    verdict = cache.check(SQUARE, backend=backend)
-    assert (verdict.name, verdict.status) == ("square", "warm")
+    assert fresh(_check, backend, tmp_path) == ["square", "warm", ["warm"]]

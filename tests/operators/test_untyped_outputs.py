@@ -32,5 +32,5 @@ def test_each_takes_the_type_that_onnx_runtime_gives_it(backend, tmp_path):
 
 
 def test_one_after_an_unsupported_node_is_refused_for_that_node():
-    with pytest.raises(sc.UnsupportedModelError, match=r"support:\s+Det$"):
+    with pytest.raises(sc.UnsupportedModelError, match=r"support:\s+Det\nTry"):
         sc.load(build(op.Neg(op.Det(Input(X))))[0])
