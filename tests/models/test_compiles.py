@@ -5,13 +5,22 @@ import pytest
 import shadercache as sc
 from bench.models import MODELS
 from bench.parts.compiles import count_compiles
+from tests.backends.fresh_process import fresh
 
 pytestmark = pytest.mark.slow
 
 
+def _precompile(name, backend, cache_dir):
+    sc.precompile(MODELS[name].fetch(), backend=backend, cache_dir=cache_dir)
+
+
 @pytest.mark.parametrize("name", [name for name in MODELS if len(MODELS[name].shapes) > 1])
-def test_a_warm_process_compiles_nothing_at_thirty_shapes(name, backend, cache_dir):
-    compiles = count_compiles(MODELS[name], backend, cache_dir)
+def test_a_warm_process_compiles_nothing_at_thirty_shapes(name, backend, cache_dir, quick_driver):
+    """The small models stay on the system's driver: Mesa 22 can specialise code on parameters."""
+    variables = {} if name in ("ocr-detection", "ocr-orientation") else quick_driver
+    if variables:
+        fresh(_precompile, name, backend, cache_dir, **variables)
+    compiles = count_compiles(MODELS[name], backend, cache_dir, **variables)
     assert compiles.shapes == 30
     assert compiles.pairs > 30 * compiles.programs
     assert compiles.control > 0
