@@ -56,15 +56,12 @@ fn attend(task: Task, lane: i32) {
     let span: Span = span_of(task);
     let begin: i32 = span.begin;
     let end: i32 = span.end;
-    let masks: Masks = read_masks();
 
     let band: i32 = lane >> 4u;
     let column: i32 = lane & 15;
     let first_row: i32 = task.first.x + 4 * band;
     // With few rows, most bands only fetch.
     let has_rows: bool = first_row < params.rows;
-    let rows: Rows = rows_at(first_row + LANE);
-    let mask_rows: MaskRows = mask_rows_of(task, span, rows);
     let quad: i32 = task.first.z + column;
     // Four neighbouring lanes fetch 64 bytes of one query and of one key.
     let line: i32 = lane >> 2u;
@@ -79,20 +76,17 @@ fn attend(task: Task, lane: i32) {
     var sum: vec4<f32> = ZERO;
     var visible: vec4<f32> = ZERO;
     var weighted: mat4x4<f32> = NO_BLOCK;
-    var query: vec4<f32> = fetch_query(query_at, slot);
-    var key: vec4<f32> = fetch_key(task.origin.z, begin + line, end, slot);
     for (var first_key: i32 = begin; first_key < end; first_key += TILE_KEYS) {
         var scores: mat4x4<f32> = NO_BLOCK;
+        var query: vec4<f32> = fetch_query(query_at, slot);
+        var key: vec4<f32> = fetch_key(task.origin.z, first_key + line, end, slot);
         for (var term: i32 = 0; term < params.depth_quads; term += 4) {
             left[line & 3][(line & ~3) + slot] = query;
             right[line >> 4u][slot * RIGHT_PITCH + (line & 15)] = key;
             workgroupBarrier();
-            // The next terms, or the next tile's first, are on their way while these are summed.
-            let last: bool = term + 4 >= params.depth_quads;
-            let next: i32 = select(term + 4, 0, last) + slot;
-            query = fetch_query(query_at, next);
-            let next_key: i32 = first_key + select(0, TILE_KEYS, last) + line;
-            key = fetch_key(task.origin.z, next_key, end, next);
+            // The next terms are on their way while these are summed.
+            query = fetch_query(query_at, term + 4 + slot);
+            key = fetch_key(task.origin.z, first_key + line, end, term + 4 + slot);
             if has_rows {
                 for (var turn: i32 = 0; turn < 4; turn++) {
                     let terms: mat4x4<f32> = transpose(left_block(4 * band + turn));
@@ -104,6 +98,9 @@ fn attend(task: Task, lane: i32) {
         var value: vec4<f32> = fetch_value(task.origin.w, first_key + band, end, quad);
 
         if has_rows {
+            // Worked out again for each tile: kept, these would spill registers on Intel's GPUs.
+            let masks: Masks = read_masks();
+            let mask_rows: MaskRows = mask_rows_of(task, span, rows_at(first_row + LANE));
             for (var step: i32 = 0; step < TILE_KEYS; step += 16) {
                 let which: vec4<i32> = vec4<i32>(first_key + step + column);
                 let each: Scores = masked_scores(scores[0], masks, mask_rows, which, end);
@@ -115,7 +112,8 @@ fn attend(task: Task, lane: i32) {
         left[plane][place] = largest_of(scores);
         workgroupBarrier();
         let old_peak: vec4<f32> = peak;
-        for (var turn: i32 = 0; turn < 4; turn++) {
+        // Threads past the last key add nothing. Unrolled, this loop too would make Intel spill.
+        for (var turn: i32 = 0; 4 * turn < clamp(end - first_key, 0, 16); turn++) {
             peak = max(peak, largest_of(left_block(4 * band + turn)));
         }
         workgroupBarrier();
@@ -158,7 +156,7 @@ fn attend(task: Task, lane: i32) {
     }
     var results: mat4x4<f32> = transpose(weighted);
     var summaries: mat4x4<f32> = transpose(mat4x4<f32>(peak, sum, visible, ZERO));
-    var at: vec4<i32> = task.origin.x + offsets(rows, 0);
+    var at: vec4<i32> = task.origin.x + offsets(rows_at(first_row + LANE), 0);
     for (var row: i32 = first_row; row < min(first_row + 4, params.rows); row++) {
         if params.parts == 1 {
             y[at.x + quad] = results[0] * normaliser(summaries[0]);
