@@ -7,7 +7,7 @@ import numpy as np
 
 import shadercache
 from bench.probes.driver_files import DriverFileCounter
-from shadercache.backends import open_backend
+from shadercache.backends import Backend, open_backend
 from shadercache.backends.driver_cache.mesa import wait_for_writes
 from shadercache.device import Shader
 
@@ -34,15 +34,16 @@ def watch(model_file: str, backend: Any, cache_dir: str, files: list[str]) -> di
         wait_for_writes()
         return counter.count()
 
-    # With no workers, whatever the cache lacks is compiled where the counter can see it.
-    model = shadercache.load(model_file, backend=backend, cache_dir=cache_dir, workers=0)
-    loaded, gpu = written(), open_backend(backend)
-    with patch.object(gpu, "record", wraps=gpu.record) as record:
+    # A model with fixed shapes records its launches in `load`.
+    with patch.object(Backend, "record", autospec=True, side_effect=Backend.record) as record:
+        # With no workers, whatever the cache lacks is compiled where the counter can see it.
+        model = shadercache.load(model_file, backend=backend, cache_dir=cache_dir, workers=0)
+        loaded = written()
         for file in files:
             model.run(dict(np.load(file)))
     ran = written()
-    gpu.build(Shader("control", _CONTROL, 4, (True,)))
-    launches = [launch for call in record.call_args_list for launch in call.args[0]]
+    open_backend(backend).build(Shader("control", _CONTROL, 4, (True,)))
+    launches = [launch for call in record.call_args_list for launch in call.args[1]]
     return {
         "during_load": loaded,
         "during_runs": ran - loaded,

@@ -30,6 +30,7 @@ def test_a_warm_process_compiles_nothing_at_thirty_shapes(name, backend, cache_d
 def test_precompiling_one_model_is_enough_for_it(backend, tmp_path):
     sc.precompile(MODELS["selfie"].fetch(), backend=backend, cache_dir=tmp_path)
     compiles = count_compiles(MODELS["selfie"], backend, tmp_path)
+    assert compiles.pairs > compiles.programs
     assert compiles.control > 0
     assert (compiles.during_load, compiles.during_runs) == (0, 0)
 
