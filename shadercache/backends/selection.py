@@ -67,7 +67,7 @@ def open_backend(backend: str = "auto", device: Device | str | None = None) -> B
             _surveys.pop(lost.backend, None)  # An adapter opens only once.
         adapter = _choose(backends_for(backend, device), device)
         if adapter.device not in _open:
-            with driver_folder(adapter.device.backend).in_force():
+            with driver_folder(adapter.device.backend).opening(adapter.device):
                 _open[adapter.device] = adapter.open(adapter.device)
         return _open[adapter.device]
 

@@ -94,6 +94,10 @@ class CompilePass:
             return KEEPS_NOTHING
         return self.info.traits.problem
 
+    @property
+    def is_opening_cached(self) -> bool:
+        return startup.is_stored(self._store, self.info, self._scheduler.offered)
+
     def with_conversions(self, shaders: Sequence[Shader]) -> tuple[Shader, ...]:
         """Add the programs for the host's textures, if the device is the host's."""
         if not isinstance(self.info.device, AdoptedDevice):

@@ -57,9 +57,10 @@ class DeviceContext:
             backend.device.opened.prime_copies()
         else:
             self.folder = driver_folder(backend.device.backend)
-        self._cache = cache = kind_of(backend.device)(backend, self.folder.path)
+        self._cache = kind_of(backend.device)(backend, self.folder.path)
+        files = self.folder.startup_files.get(backend.device, {})
         self.info = DeviceInfo(
-            backend.device, backend.identity, backend.limits, cache.traits, cache.startup_files()
+            backend.device, backend.identity, backend.limits, self._cache.traits, files
         )
         # With their files, so that a model with another cache folder can fill that too.
         self.built: dict[Shader, Build] = {}

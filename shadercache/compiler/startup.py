@@ -73,6 +73,13 @@ def choose(
     return chosen
 
 
+def is_stored(store: Store, info: DeviceInfo, offered: Sequence[StartupEntry]) -> bool:
+    """Whether the store has what the driver compiles for itself. `offered` may be another's."""
+    files = _without_foreign(info.startup_files, _own_entry(info.identity, offered), offered)
+    stored = {name for entry in store.startups(info.device.backend) for name in entry.files}
+    return stored.issuperset(files)
+
+
 def store_after(store: Store, scheduler: Scheduler, built: Collection[ProgramEntry]) -> None:
     """Store what the device's next start should find, now that it has built these programs."""
     folder, context, offered = scheduler.folder, scheduler.context, scheduler.offered
@@ -89,9 +96,7 @@ def _entry_for(
     info: DeviceInfo, folder: DriverFolder, offered: Sequence[StartupEntry], programs: Set[str]
 ) -> StartupEntry | None:
     identity, shared = info.identity, folder.shared_files(info.device)
-    # An upgrade of the backend changes the identity, but not which files the driver reads.
-    kin = [entry for entry in offered if _is_same_driver(entry.identity, identity)]
-    own = max(kin, key=lambda entry: entry.identity == identity, default=None)
+    own = _own_entry(identity, offered)
     files = _without_foreign(shared or info.startup_files, own, offered)
     if not (files and shared):
         return StartupEntry(device_key(identity), identity, files) if files else None
@@ -99,6 +104,12 @@ def _entry_for(
         return own
     held = {*programs, *(own.programs if own else ())} - {""}
     return _shared_set(identity, files, held) if held else None
+
+
+def _own_entry(identity: Identity, offered: Iterable[StartupEntry]) -> StartupEntry | None:
+    """An upgrade of the backend changes the identity, but not which files the driver reads."""
+    kin = [entry for entry in offered if _is_same_driver(entry.identity, identity)]
+    return max(kin, key=lambda entry: entry.identity == identity, default=None)
 
 
 def _with_twins(store: Store, entry: StartupEntry, built: Iterable[ProgramEntry]) -> StartupEntry:

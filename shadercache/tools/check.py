@@ -76,9 +76,9 @@ def check(
         if any(map(_needs_round_trip, lookups)) and not (trip and trip.is_settled):
             trip = compiler.trip = _round_trip(store, info.device) or trip
             lookups = look_up()
-        cached = {file for entry in store.startups(info.device.backend) for file in entry.files}
+        opening_cached = compiler.is_opening_cached
     programs = tuple(_verdict(lookup, trip) for lookup in lookups)
-    return ModelCheck(name, info.device, programs, cached.issuperset(info.startup_files), stored)
+    return ModelCheck(name, info.device, programs, opening_cached, stored)
 
 
 def _needs_round_trip(lookup: Lookup) -> bool:

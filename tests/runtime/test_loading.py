@@ -6,16 +6,20 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import shadercache as sc
+from shadercache.backends import open_backend
+from shadercache.cache import StartupEntry, Store
 from shadercache.cache.inventory import list_models, list_programs
 from shadercache.compiler import scheduler
 from shadercache.runtime.settings import resolve_request
 from shadercache.tools.check import check
 from tests.backends.fresh_process import fresh, run_fresh
+from tests.backends.tiny_shaders import ADD
 from tests.compiler.witness import Witness, children
 
 X = np.array([[0, 1, 2, 3], [-1, 0, 0, 5]], np.float32)
@@ -117,6 +121,32 @@ def test_a_damaged_entry_is_explained_by_check_and_healed_by_load(model, folder)
     assert misses == [("softmax", "the cached entry is damaged")]
     assert fresh(_start, model, options)["compiled"] == 1
     assert fresh(_start, model, options)["files during load"] == 0
+
+
+def _check_after_compiling_something_else(path, backend, folder):
+    open_backend(backend).build(ADD)
+    return check(path, backend=backend, cache_dir=folder).status
+
+
+@pytest.mark.slow
+def test_check_overlooks_what_else_the_process_has_compiled(backend, model, folder):
+    sc.precompile(model, backend=backend, cache_dir=folder)
+    assert fresh(_check_after_compiling_something_else, model, backend, folder) == "warm"
+
+
+def _check_each(path, folders):
+    return [check(path, backend="wgpu", cache_dir=folder).status for folder in folders]
+
+
+@pytest.mark.slow
+def test_check_overlooks_the_files_that_another_cache_has_for_another_device(
+    model, folder, tmp_path
+):
+    sc.precompile(model, backend="wgpu", cache_dir=folder)
+    with Store(folder) as store, Store(tmp_path / "other") as other:
+        identity = replace(store.manifests()[0].identity, driver="another")
+        other.put_startup(StartupEntry("0" * 64, identity, {f"ab/{'c' * 38}": b"code"}))
+    assert fresh(_check_each, model, [tmp_path / "other", folder]) == ["miss", "warm"]
 
 
 @pytest.mark.slow

@@ -41,6 +41,7 @@ class DriverFolder:
     def __init__(self, path: Path | None, kinds: Sequence[type[DriverCache]] = KINDS) -> None:
         self.path, self._kinds = path, kinds
         self.at_exit: Callable[[], None] | None = None
+        self.startup_files: dict[Device, DriverFiles] = {}
 
     def variables(self) -> dict[str, str]:
         return {name: x for kind in self._kinds for name, x in kind.variables(self.path).items()}
@@ -60,6 +61,14 @@ class DriverFolder:
                     os.putenv(name, os.environ[name])
                 else:
                     os.unsetenv(name)
+
+    @contextmanager
+    def opening(self, device: Device) -> Iterator[None]:
+        """Note the files that a device starts with, before the host's own shaders can join them."""
+        with self.in_force():
+            yield
+        if self.path:
+            self.startup_files[device] = kind_of(device).startup_files(self.path)
 
     def keep_out_shared_files(self) -> None:
         """Leave a driver that has such files with its own folder."""

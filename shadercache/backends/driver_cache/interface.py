@@ -120,8 +120,9 @@ class DriverCache(ABC):
         """Whether a driver with `shared_files` could start on this machine."""
         return False
 
-    def startup_files(self) -> DriverFiles:
-        """Return what the driver compiled for itself as the device opened. It is asked once."""
+    @staticmethod
+    def startup_files(folder: Path) -> DriverFiles:
+        """Read what the driver compiled for itself. The device has only just opened."""
         return {}
 
     @abstractmethod

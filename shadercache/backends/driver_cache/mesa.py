@@ -51,8 +51,7 @@ void main() { if (x == NUMBERu) y = x; }"""
 class MesaCache(DriverCache):
     def __init__(self, backend: Backend, folder: Path | None) -> None:
         super().__init__(backend, folder)
-        # Mesa makes an index in the folder that it uses, which is not ours if the host started it.
-        self._own = folder if folder and (folder / _FOLDER / "index").exists() else None
+        self._own = folder if folder and _is_in_use(folder) else None
         self._is_adopted = isinstance(backend.device, AdoptedDevice)
         if self._is_adopted:
             self._hosts = _folder_in_use(backend)
@@ -114,8 +113,9 @@ class MesaCache(DriverCache):
         wait_for_writes()
         return {name: p.read_bytes() for name, p in _paths(folder).items() if name not in known}
 
-    def startup_files(self) -> DriverFiles:
-        return self.collect(self._own) if self._own else {}
+    @staticmethod
+    def startup_files(folder: Path) -> DriverFiles:
+        return MesaCache.collect(folder) if _is_in_use(folder) else {}
 
     def build(self, jobs: Sequence[Job], threads: int) -> Iterator[Build]:
         if (folder := self._own) is None:
@@ -185,6 +185,11 @@ def _is_writing() -> bool:
                 if _WRITERS.search(name) and not fields.startswith(b"S"):
                     return True
     return False
+
+
+def _is_in_use(folder: Path) -> bool:
+    """Mesa makes an index in the folder that it uses, which is not ours if the host started it."""
+    return (folder / _FOLDER / "index").exists()
 
 
 def _paths(folder: Path) -> dict[str, Path]:
